@@ -1,0 +1,1 @@
+"""Sources of samples, label tables, synthetic noise and augmentation."""

@@ -1,0 +1,105 @@
+"""The user's own labels, and the class numbers that stand for them."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anne.errors import InputError
+
+# How pandas writes the integers of a column that has gaps.
+_WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]*)\.0")
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
+
+
+def key_of(value: Any) -> str | None:
+    """The text by which a label or an id is compared, or None where it is missing.
+
+    3, 3.0 and "3" share a key, because tables hold text and arrays hold numbers.
+    """
+    if isinstance(value, str):
+        if _WHOLE_FLOAT.fullmatch(value):
+            return value[:-2]
+        return value if value.strip() else None
+    if pd.isna(value):
+        return None
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def find_classes(labels: Iterable[Any]) -> list[Any]:
+    """The distinct labels: numbers by value, then names, with `class2` before `class10`."""
+    first_spelling: dict[str, Any] = {}
+    for label in labels:
+        if (key := key_of(label)) is not None:
+            first_spelling.setdefault(key, label)
+    return [_plain(first_spelling[key]) for key in sorted(first_spelling, key=natural_order)]
+
+
+def encode(labels: Iterable[Any], classes: Iterable[Any]) -> NDArray[np.int64]:
+    """Each label's position in `classes`, or -1 where it is missing or not among them."""
+    number = {key_of(name): position for position, name in enumerate(classes)}
+    number.pop(None, None)
+    return np.array([number.get(key_of(label), -1) for label in labels], dtype=np.int64)
+
+
+def natural_order(text: str) -> tuple[Any, ...]:
+    """A sort key that reads runs of digits as numbers."""
+    if _DECIMAL.fullmatch(text):
+        return (0, float(text), text)
+    parts = re.split(r"([0-9]+)", text.casefold())
+    return (1, [float(part) if odd % 2 else part for odd, part in enumerate(parts)], text)
+
+
+def as_labels(values: Iterable[Any], name: str) -> NDArray[np.object_]:
+    """One plain Python label per sample, with None for every kind of missing value."""
+    labels = []
+    for row, value in enumerate(values):
+        label = _plain(value)
+        if not pd.api.types.is_scalar(label):
+            raise InputError(
+                f"{name}: row {row} holds a {type(label).__name__}, not one label. "
+                "Each sample needs a single class name or integer."
+            )
+        if key_of(label) is None:
+            label = None
+        elif isinstance(label, float):
+            if not label.is_integer():
+                raise InputError(
+                    f"{name}: row {row} has the label {label}. Labels are class names or integers."
+                )
+            label = int(label)
+        elif not isinstance(label, str | int):
+            label = str(label)
+        labels.append(label)
+    return np.array(labels, dtype=object)
+
+
+def lookalike_notes(labels: Iterable[Any]) -> list[str]:
+    """A warning about classes whose names differ only by case or spaces."""
+    groups = defaultdict(list)
+    for name in find_classes(set(labels)):
+        groups["".join(str(name).casefold().split())].append(name)
+    alike = [" and ".join(map(repr, names)) for names in groups.values() if len(names) > 1]
+    if not alike:
+        return []
+    return [f"These classes differ only by case or spaces, and stay apart: {some(alike, '; ')}."]
+
+
+def some(items: Iterable[Any], separator: str = ", ", most: int = 5) -> str:
+    """The first few items as text for a message, with a count of the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.decode(errors="backslashreplace")
+    # NumPy's scalars and torch's, without importing torch.
+    return value.item() if getattr(value, "ndim", None) == 0 else value
