@@ -1,0 +1,1 @@
+"""Features, labels and probabilities in; a verdict on each sample out."""

@@ -1,0 +1,72 @@
+"""ANNE's selection (Cordeiro and Carneiro, 2024): FINE for the confident, a vote for the rest."""
+
+import torch
+from torch import Tensor
+
+import anne_core
+from anne.selection.mixture import upper_posterior
+from anne.selection.options import SelectionOptions
+from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.types import Evidence, Selection
+
+
+def select_anne(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
+    features = evidence.features
+
+    # 1. Relabel what the network is sure of.
+    confidence, labels = relabel(evidence, options.gamma_r)
+
+    # 2. Split into a high- and a low-confidence set.
+    split = anne_core.otsu(confidence)
+    high = confidence >= split.threshold
+    low = ~high
+    clean = torch.zeros_like(high)
+    k = torch.zeros_like(labels, dtype=torch.int32)
+
+    # 3. Neighbours vote on the low set; its less confident half asks more of them.
+    if low.any():
+        hard = confidence[low] < split.low_mean
+        kmin = torch.where(hard, options.kmin * options.kmin_factor, options.kmin)
+        clean[low], k[low] = judge_by_neighbours(features, labels, low, kmin, options)
+
+    # 4. In the high set, a clean sample lies along its class's dominant direction.
+    if high.any():
+        clean[high] = judge_by_direction(features, labels, high, options)
+
+    relabelled = labels != evidence.labels
+    selection = Selection(clean, labels, relabelled, confidence, float(split.threshold), high, k)
+    return keep_plausible(selection, evidence, options.kappa)
+
+
+def judge_by_neighbours(
+    features: Tensor, labels: Tensor, members: Tensor, kmin: Tensor, options: SelectionOptions
+) -> tuple[Tensor, Tensor]:
+    """Adaptive KNN: whether each member's label wins its vote, and how many voted."""
+    rows = None
+    if options.neighbours == "set":
+        features, labels = features[members], labels[members]
+    else:
+        rows = members.nonzero()[:, 0]
+    vote = anne_core.aknn(
+        features,
+        labels,
+        kmin,
+        rows=rows,
+        kmax=options.kmax,
+        include_self=options.include_self,
+        balance=options.balance_votes,
+    )
+    return vote.clean, vote.k
+
+
+def judge_by_direction(
+    features: Tensor, labels: Tensor, members: Tensor, options: SelectionOptions
+) -> Tensor:
+    """FINE: whether each member belongs to the better aligned part of its class."""
+    if options.fine_fit == "set":
+        features, labels, members = features[members], labels[members], members[members]
+    score = anne_core.fine(features, labels).score
+    if options.fine_score == "absolute":
+        score = score.sqrt()
+    posterior = upper_posterior(score, labels)[members]
+    return (posterior > options.gamma_e) | posterior.isnan()  # what cannot be split stays whole

@@ -1,0 +1,152 @@
+"""`anne.select`: checks a caller's arrays and labels, and hands them to a selector."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from anne.errors import InputError
+from anne.selection.anne import select_anne
+from anne.selection.options import SelectionOptions, selection_preset
+from anne.selection.ssr import select_ssr
+from anne.selection.types import Evidence, Selection, Selector
+
+SELECTORS: dict[str, Selector] = {"anne": select_anne, "ssr": select_ssr}
+
+
+def select(
+    features: Any,
+    labels: Any,
+    probs: Any,
+    method: str = "anne",
+    *,
+    classes: Sequence[Any] | NDArray[Any] | None = None,
+    plain_probs: Any = None,
+    seed: int = 0,
+    **options: Any,
+) -> Selection[Any]:
+    """Decides which samples to train on, and with which labels.
+
+    Args:
+        features: N×d, a NumPy array or a tensor on any device.
+        labels: the N given labels, integers or names.
+        probs: N×C class probabilities.
+        method: "anne" or "ssr".
+        classes: the label of each column of `probs`. By default integer labels are column
+            numbers, and other labels are taken in sorted order.
+        plain_probs: the probabilities of unaugmented inputs, which `kappa` reads; by default
+            `probs`.
+        seed: for a method that draws random numbers.
+        **options: `variant` ("auto", "paper" or "released"), and any option that should differ
+            from that preset, such as `gamma_r`, `gamma_e`, `kmin` or `kappa`.
+
+    Returns:
+        A `Selection` of the same kind as `features`, on the same device. Its labels are the
+        caller's own; names come back as a NumPy array.
+    """
+    if method not in SELECTORS:
+        raise InputError(f"method must be one of {', '.join(SELECTORS)}, not {method!r}.")
+    vectors = _matrix(features, "features")
+    probabilities = _probabilities(probs, "probs", vectors)
+    plain = probabilities
+    if plain_probs is not None:
+        plain = _probabilities(plain_probs, "plain_probs", vectors)
+    if plain.shape != probabilities.shape:
+        raise InputError(
+            f"plain_probs has {plain.shape[1]} columns, but probs has {probabilities.shape[1]}."
+        )
+    count, width = probabilities.shape
+    columns, names = _columns(labels, classes, count, width)
+    preset = selection_preset(options.get("variant", "auto"), count / width)
+
+    given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
+    selection = SELECTORS[method](
+        Evidence(vectors, given, probabilities, plain, seed),
+        SelectionOptions.checked(preset | options),
+    )
+    return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))
+
+
+def _matrix(array: Any, name: str) -> Tensor:
+    if not isinstance(array, Tensor):
+        array = np.asarray(array)
+        if array.dtype.kind not in "fiub":
+            raise TypeError(f"{name} must be an array of numbers, not of {array.dtype}.")
+        # torch takes neither read-only arrays nor negative strides.
+        array = torch.from_numpy(np.require(array, np.result_type(array, np.float32), ["C", "W"]))
+    matrix: Tensor = array.detach()
+    if matrix.ndim != 2 or matrix.numel() == 0:
+        raise InputError(f"{name} must have a row per sample, not the shape {tuple(matrix.shape)}.")
+    _refuse_rows(~matrix.isfinite().all(dim=1), f"{name} holds NaN or infinity")
+    return matrix if matrix.is_floating_point() else matrix.float()
+
+
+def _probabilities(array: Any, name: str, features: Tensor) -> Tensor:
+    probs = _matrix(array, name).float().to(features.device)
+    if len(probs) != len(features):
+        raise InputError(f"{name} has {len(probs)} rows, but features has {len(features)}.")
+    # The slack admits a softmax that was rounded to 16 bits.
+    outside = (probs.amin(dim=1) < 0) | (probs.amax(dim=1) > 1.01)
+    _refuse_rows(outside, f"{name} must hold probabilities, not logits, but leaves [0, 1]")
+    return probs.clamp(max=1)
+
+
+def _refuse_rows(bad: Tensor, problem: str) -> None:
+    if bad.any():
+        raise InputError(f"{problem} in row {int(bad.nonzero()[0])}.")
+
+
+def _columns(
+    labels: Any, classes: Any, count: int, width: int
+) -> tuple[NDArray[np.intp], NDArray[Any]]:
+    """Each label's column of the probabilities, and each column's label."""
+    given = _label_array(labels, "labels")
+    if len(given) != count:
+        raise InputError(f"labels has {len(given)} entries, but features has {count} rows.")
+    if classes is not None:
+        names, hint = _label_array(classes, "classes"), "which is not among classes"
+        if not pd.Index(names).is_unique:
+            raise InputError("classes names a label twice.")
+    elif given.dtype.kind in "iuf":
+        names = np.arange(width)
+        hint = f"but probs has the columns 0 to {width - 1}; pass classes to name them"
+    else:
+        names, hint = np.asarray(pd.factorize(given, sort=True)[1]), ""
+    if len(names) != width:
+        raise InputError(
+            f"probs has {width} columns for {len(names)} classes; classes must name each column."
+        )
+    columns = pd.Index(names).get_indexer(pd.Index(given))
+    if (columns < 0).any():
+        row = int(columns.argmin())
+        raise InputError(f"labels has {given.tolist()[row]!r} in row {row}, {hint}.")
+    return columns, names
+
+
+def _label_array(labels: Any, name: str) -> NDArray[Any]:
+    array = np.asarray(labels.detach().cpu() if isinstance(labels, Tensor) else labels)
+    if array.ndim != 1:
+        raise InputError(f"{name} must have one dimension, not the shape {array.shape}.")
+    missing = pd.isna(array)
+    if missing.any():
+        raise InputError(f"{name} has no value in row {int(missing.argmax())}.")
+    return pd.Series(array).infer_objects().to_numpy() if array.dtype == object else array
+
+
+def _for_caller(
+    selection: Selection[Tensor], names: NDArray[Any], *, as_tensors: bool
+) -> Selection[Any]:
+    result: Selection[Any] = selection
+    if as_tensors and names.dtype.kind in "iufb":
+        lookup = torch.tensor(names.copy(), device=selection.labels.device)
+        return replace(result, labels=lookup[selection.labels])
+    if not as_tensors:
+        tensors = {key: value for key, value in vars(result).items() if isinstance(value, Tensor)}
+        arrays: dict[str, Any] = {key: value.numpy() for key, value in tensors.items()}
+        result = replace(result, **arrays)
+    return replace(result, labels=names[selection.labels.cpu().numpy()])

@@ -1,0 +1,23 @@
+"""SSR's selection (Feng et al., 2022): a class-balanced vote of a fixed number of neighbours."""
+
+from torch import Tensor
+
+import anne_core
+from anne.selection.options import SelectionOptions
+from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.types import Evidence, Selection
+
+
+def select_ssr(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
+    confidence, labels = relabel(evidence, options.gamma_r)
+    # At least k and at most k: exactly the k most similar.
+    vote = anne_core.aknn(
+        evidence.features,
+        labels,
+        options.k,
+        kmax=options.k,
+        include_self=options.include_self,
+        balance=True,
+    )
+    selection = Selection(vote.clean, labels, labels != evidence.labels, confidence, k=vote.k)
+    return keep_plausible(selection, evidence, options.kappa)

@@ -1,0 +1,48 @@
+"""What a selector is given, and what it returns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Generic, TypeVar
+
+from torch import Tensor
+
+from anne.selection.options import SelectionOptions
+
+Array = TypeVar("Array")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What a network makes of N samples, as tensors on one device."""
+
+    features: Tensor  # N×d
+    labels: Tensor  # the given labels, as column numbers of `probs`
+    probs: Tensor  # N×C
+    plain_probs: Tensor  # N×C, on unaugmented inputs
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class Selection(Generic[Array]):
+    """A verdict on each sample. A diagnostic is None where the method has no such thing.
+
+    Attributes:
+        clean: whether to train on the sample, with its entry of `labels`.
+        labels: the labels after relabelling.
+        relabelled: whether that label differs from the given one.
+        confidence: the largest class probability.
+        threshold: τ, which splits the confidences; infinity if they form one group.
+        high_confidence: whether the confidence is at least τ.
+        k: how many neighbours voted on the sample; 0 if it was not put to a vote.
+    """
+
+    clean: Array
+    labels: Array
+    relabelled: Array
+    confidence: Array
+    threshold: float | None = None
+    high_confidence: Array | None = None
+    k: Array | None = None
+
+
+Selector = Callable[[Evidence, SelectionOptions], Selection[Tensor]]
