@@ -1,0 +1,1 @@
+"""What to draw in an epoch, and the loss of each step."""

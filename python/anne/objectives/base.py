@@ -1,0 +1,78 @@
+"""What the training loop asks of an objective."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor, nn
+
+from anne.data.views import View
+from anne.models import Network
+from anne.selection.options import Options
+
+
+class ObjectiveOptions(Options):
+    """The defaults are the paper's, for CIFAR."""
+
+    mixup_alpha: NonNegativeFloat = 4.0
+    balance_classes: bool = True
+    consistency_on: Literal["noisy", "all"] = "noisy"
+    consistency_weight: NonNegativeFloat = 1.0
+    head_hidden: PositiveInt = 256
+    head_width: PositiveInt = 128
+
+
+def objective_preset(variant: str) -> dict[str, Any]:
+    """The options in which a variant departs from the paper."""
+    presets: dict[str, dict[str, Any]] = {
+        "released": {"consistency_on": "all"},
+        "auto": {"consistency_on": "all", "mixup_alpha": 0.3},
+    }
+    return presets.get(variant, {})
+
+
+@dataclass(frozen=True)
+class Draw:
+    """One stream of batches, laid out for a whole epoch so that a loader can read ahead."""
+
+    rows: Sequence[NDArray[np.int64]]  # the samples of each step
+    views: tuple[View, ...]
+    # Per step, the weight with which each input is mixed with the one before it in its batch,
+    # before the views are made.
+    mix: NDArray[np.float64] | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One step of a `Draw`, on the device."""
+
+    views: tuple[Tensor, ...]
+    labels: Tensor
+    clean: Tensor
+
+
+class Objective(nn.Module, ABC):
+    """Holds the network and any heads of its own, so that one call makes a whole step."""
+
+    def __init__(self, network: Network, options: ObjectiveOptions) -> None:
+        super().__init__()
+        self.network = network
+        self.options = options
+
+    @abstractmethod
+    def plan(
+        self,
+        labels: NDArray[np.int64],
+        clean: NDArray[np.bool_],
+        shape: tuple[int, int],
+        random: np.random.Generator,
+    ) -> list[Draw]:
+        """The draws of an epoch whose `shape` is (steps, batch size)."""
+
+    @abstractmethod
+    def forward(self, batches: Sequence[Batch], random: np.random.Generator) -> Tensor:
+        """The loss of one batch from each draw. It must not wait for the device."""
