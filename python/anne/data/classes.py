@@ -2,7 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,8 @@ from numpy.typing import NDArray
 
 from anne.errors import InputError
 
-# How pandas writes the integers of a column that has gaps.
-_WHOLE_FLOAT = re.compile(r"(0|-?[1-9][0-9]*)\.0")
+# How pandas (3.0), Excel (3.00) and np.savetxt (3.000e+00) write integers.
+_FLOAT_SPELLING = re.compile(r"-?(0|[1-9][0-9]{0,30})\.0+|-?[0-9]\.[0-9]+[eE]\+[0-9]{2}")
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -22,8 +23,8 @@ def key_of(value: Any) -> str | None:
     3, 3.0 and "3" share a key, because tables hold text and arrays hold numbers.
     """
     if isinstance(value, str):
-        if _WHOLE_FLOAT.fullmatch(value):
-            return value[:-2]
+        if _FLOAT_SPELLING.fullmatch(value) and (number := Decimal(value)) == int(number):
+            return str(int(number))
         return value if value.strip() else None
     if pd.isna(value):
         return None
@@ -56,14 +57,16 @@ def natural_order(text: str) -> tuple[Any, ...]:
     return (1, [float(part) if odd % 2 else part for odd, part in enumerate(parts)], text)
 
 
-def as_labels(values: Iterable[Any], name: str) -> NDArray[np.object_]:
+def as_labels(
+    values: Iterable[Any], name: str, place: Callable[[int], str] = "row {}".format
+) -> NDArray[np.object_]:
     """One plain Python label per sample, with None for every kind of missing value."""
     labels = []
     for row, value in enumerate(values):
         label = _plain(value)
         if not pd.api.types.is_scalar(label):
             raise InputError(
-                f"{name}: row {row} holds a {type(label).__name__}, not one label. "
+                f"{name}: {place(row)} holds a {type(label).__name__}, not one label. "
                 "Each sample needs a single class name or integer."
             )
         if key_of(label) is None:
@@ -71,7 +74,8 @@ def as_labels(values: Iterable[Any], name: str) -> NDArray[np.object_]:
         elif isinstance(label, float):
             if not label.is_integer():
                 raise InputError(
-                    f"{name}: row {row} has the label {label}. Labels are class names or integers."
+                    f"{name}: {place(row)} has the label {label}. "
+                    "Labels are class names or integers."
                 )
             label = int(label)
         elif not isinstance(label, str | int):

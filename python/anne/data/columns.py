@@ -1,5 +1,6 @@
 """Which columns of a table hold the ids, the labels and the true labels."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +15,7 @@ from anne.errors import InputError
 
 # What pandas calls the index that it saves along with a table.
 INDEX_COLUMNS = ("", "unnamed: 0", "__index_level_0__")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?")
 
 
 @dataclass(frozen=True)
@@ -60,16 +62,21 @@ class Columns:
                 f"{table.name} has no column 'label', and several that could hold the labels: "
                 f"{some(map(repr, candidates), most=20)}. {advice}."
             )
-        if not candidates:
+        if not candidates or any(map(_is_fraction, table.frame[candidates[0]])):
             return None
         notes.append(f"The labels are the column {candidates[0]!r} of {table.name}.")
         return candidates[0]
 
 
+def _is_fraction(cell: Any) -> bool:
+    """A score or a measurement, and so no class."""
+    return isinstance(cell, str | float) and bool(_FRACTION.fullmatch(key_of(cell) or ""))
+
+
 def labels_in(table: Table, column: str | None) -> Labels | None:
     if column is None:
         return None
-    return as_labels(table.frame[column], f"{table.name}, column {column!r}")
+    return as_labels(table.frame[column], f"{table.name}, column {column!r}", table.place)
 
 
 def ids_in(table: Table, column: str) -> NDArray[Any]:

@@ -6,10 +6,11 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 _SEPARATORS = ",;\t|"
 _SAMPLE_ROWS = 200
+_SAMPLE_CHARACTERS = 1_000_000
 _MAX_TITLE_ROWS = 20
 
 
@@ -28,7 +29,8 @@ def extent(row: Sequence[Any]) -> int:
 
 
 def names_any(row: Sequence[Any], expected: Collection[str]) -> bool:
-    return any(column_key(cell) in expected for cell in row if cell is not None)
+    # A name keeps its quotes when a space comes before them.
+    return any(column_key(cell).strip('"') in expected for cell in row if cell is not None)
 
 
 def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int | None:
@@ -42,28 +44,41 @@ def find_header(rows: Sequence[Sequence[Any]], expected: Collection[str]) -> int
     counts = Counter(extent(rows[i]) for i in filled)
     usual = max(counts, key=lambda width: (counts[width], width))
     wide = [i for i in filled if extent(rows[i]) >= usual]
+    if usual > 1 and names_any(rows[wide[0]], ("id", "path")):
+        return wide[0]  # An expected name further down is a class.
     named = [i for i in filled[:_MAX_TITLE_ROWS] if names_any(rows[i], expected)]
     return next((i for i in named if i in wide), named[0] if named else wide[0])
 
 
-def find_separator(text: str, expected: Collection[str], default: str) -> str:
-    """The separator under which the header has an expected name and the rows agree with it."""
+class Layout(NamedTuple):
+    separator: str
+    title_lines: int
+    """The lines above the header."""
+    padded: bool
+    """Spaces around the header's names show a file laid out by hand. Elsewhere they are data."""
 
-    def merit(separator: str) -> tuple[bool, bool, float, bool]:
-        rows: list[list[str]] = []
-        lines = io.StringIO(text[:1_000_000], newline="")
+
+def find_layout(text: str, expected: Collection[str], default: str) -> Layout:
+    """Take the separator under which the header has an expected name and the rows agree with it."""
+
+    def judge(separator: str) -> tuple[tuple[float, ...], Layout]:
+        reader = csv.reader(io.StringIO(text[:_SAMPLE_CHARACTERS], newline=""), delimiter=separator)
+        rows, ends = [], [0]
         with suppress(csv.Error):  # The full parse reports it.
-            for row in csv.reader(lines, delimiter=separator, skipinitialspace=True):
+            for row in islice(reader, _SAMPLE_ROWS):
                 rows.append(row)
-                if len(rows) == _SAMPLE_ROWS:
-                    break
-        at = find_header(rows, expected)
-        if at is None:
-            return False, False, 0.0, separator == default
+                ends.append(reader.line_num)
+        if (at := find_header(rows, expected)) is None:
+            return (0, 0, 0, separator == default), Layout(separator, 0, padded=False)
         header = rows[at]
-        widths = [len(row) for row in rows[at:] if row]
-        splits = len(header) > 1
-        agreement = widths.count(len(header)) / len(widths) if splits else 0.0
-        return names_any(header, expected), splits, agreement, separator == default
+        body = [row for row in rows[at + 1 :] if row]
+        agreement = sum(len(row) == len(header) for row in body) / max(len(body), 1)
+        if len(header) == 1:
+            # Excel leaves `sea, lion` unquoted where its separator is the semicolon.
+            extra = [cell for row in body for cell in row[1:]]
+            is_prose = 0 < agreement < 1 and all(cell.startswith(" ") for cell in extra)
+            agreement = 0 if is_prose else 1
+        merit = (names_any(header, expected), len(header) > 1, agreement, separator == default)
+        return merit, Layout(separator, ends[at], any(name != name.strip() for name in header))
 
-    return max(_SEPARATORS, key=merit)
+    return max(map(judge, _SEPARATORS), key=lambda judged: judged[0])[1]

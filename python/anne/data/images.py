@@ -6,6 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, overload
@@ -95,13 +96,20 @@ class _Scratch:
 
     def append(self, encoded: bytes) -> Span:
         offset = self._file.tell()
-        self._file.write(encoded)
-        self._file.flush()
+        try:
+            self._file.write(encoded)
+            self._file.flush()
+        except OSError as error:
+            raise InputError(
+                f"Cannot keep the images in {self.path}: {error.strerror}. "
+                "Set TMPDIR to a folder with room for them."
+            ) from error
         return Span(self.path, offset, len(encoded))
 
     @staticmethod
     def _remove(file: io.BufferedWriter, path: str, owner: int) -> None:
-        file.close()
+        with suppress(OSError):  # A failed write was reported already.
+            file.close()
         if os.getpid() == owner:  # A forked worker must leave it to its parent.
             Path(path).unlink(missing_ok=True)
 
@@ -138,6 +146,32 @@ def load_images(
     return np.stack([np.broadcast_to(image, shape) for image in pixels]), faults
 
 
+def resize_images(images: NDArray[Any] | ImageFiles, shape: Sequence[int]) -> NDArray[np.uint8]:
+    """The images as one array of this (height, width, channels), cropped to its proportions."""
+    height, width, channels = shape
+    resized = np.empty((len(images), height, width, channels), dtype=np.uint8)
+    for row in range(len(images)):
+        image = _to_pillow(images[row]).convert("L" if channels == 1 else "RGB")
+        resized[row] = np.atleast_3d(np.asarray(ImageOps.fit(image, (width, height))))
+    return resized
+
+
+def as_image_files(images: NDArray[Any] | ImageFiles) -> ImageFiles:
+    """Move an array of images to a temporary file, so that it can join images on disk."""
+    if isinstance(images, ImageFiles):
+        return images
+    scratch = _Scratch()
+    spans = []
+    for pixels in images:
+        _to_pillow(pixels).save(encoded := io.BytesIO(), "BMP")
+        spans.append(scratch.append(encoded.getvalue()))
+    return ImageFiles(spans, [scratch])
+
+
+def _to_pillow(pixels: NDArray[np.uint8]) -> Image.Image:
+    return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+
+
 def _fits(image: NDArray[np.uint8], earlier: list[NDArray[np.uint8]], count: int) -> bool:
     same_size = not earlier or image.shape[:2] == earlier[0].shape[:2]
     return same_size and image.nbytes * count <= MAX_BYTES_IN_MEMORY
@@ -164,6 +198,8 @@ def _inspect(source: str | bytes | None) -> _Inspected:
     if source is None:
         return "the row holds no image"
     try:
+        if isinstance(source, str) and not Path(source).is_file():  # A pipe would block forever.
+            return "no such file"
         with _open(source) as image:
             if max(image.size) <= MAX_SIDE_IN_MEMORY:
                 return np.atleast_3d(np.asarray(_normalise(image)))

@@ -21,7 +21,7 @@ def attach_table(listing: Listing, table: Table, columns: Columns, limit: int | 
     else:
         table = table.without_empty_rows()
         ids = ids_in(table, id_column)
-        if listing.ids is None:
+        if listing.ids is None or _only_numbers_rows(listing, listing.ids, ids):
             rows = _by_row_number(listing, table, ids, limit)
         else:
             rows = _by_id(listing, listing.ids, table, ids)
@@ -39,20 +39,18 @@ def copy_labels(
     label_column = columns.find_label(table, id_column, listing.notes)
     if label_column is None:
         raise InputError(
-            f"{table.name} has no column of labels, only {some(map(repr, table.columns))}."
+            f"{table.name} has no column of labels, only {some(map(repr, table.columns))}. "
+            "Add one named `label`, or use --label-column."
         )
     listing.labels = picked(labels_in(table, label_column))
     if listing.true_labels is None or table.find(columns.true_label):
         listing.true_labels = picked(labels_in(table, columns.find_true_label(table)))
 
 
-def note_unlisted(listing: Listing, table: Table, unlisted: list[Any]) -> None:
-    listing.unlisted = unlisted
-    if unlisted:
-        listing.notes.append(
-            f"{table.name} has no row, and so no label, for {len(unlisted):,} of the samples in "
-            f"{listing.name}: {some(unlisted)}."
-        )
+def _only_numbers_rows(listing: Listing, own_ids: NDArray[Any], ids: NDArray[Any]) -> bool:
+    """Whether the table counts from 0 while the samples have names."""
+    numbers = set(map(str, range(listing.count)))
+    return set(map(id_key, ids)) == numbers and numbers.isdisjoint(map(id_key, own_ids))
 
 
 def _by_position(listing: Listing, table: Table) -> Table:
@@ -110,7 +108,12 @@ def _by_id(
             f"No id in {table.name} ({some(ids, most=3)}) is among those of {listing.name} "
             f"({some(own_ids, most=3)}). Choose the column with --id-column."
         )
-    note_unlisted(listing, table, list(own_ids[rows < 0]))
+    listing.unlisted = list(own_ids[rows < 0])
+    if listing.unlisted:
+        listing.notes.append(
+            f"{table.name} has no row, and so no label, for {len(listing.unlisted):,} of the "
+            f"samples in {listing.name}: {some(listing.unlisted)}."
+        )
     if len(strays := np.delete(ids, rows[rows >= 0])):
         listing.notes.append(
             f"{listing.name} has no sample for {len(strays):,} of the ids in {table.name}: "

@@ -54,6 +54,10 @@ def list_parquet(files: Sequence[Path], name: str, columns: Columns, with_labels
     return listing
 
 
+def holds_images(file: Path) -> bool:
+    return any(_is_image(field.type) for field in _common_schema([file]))
+
+
 def _common_schema(files: Sequence[Path]) -> pa.Schema:
     schemas = []
     for file in files:

@@ -70,3 +70,8 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     unreadable: list[tuple[Any, str]] = field(default_factory=list)
     unlisted: list[Any] = field(default_factory=list)
+
+
+def seeded(seed: int, purpose: str) -> np.random.Generator:
+    """A stream of its own for each purpose, so that one seed does not tie their draws together."""
+    return np.random.default_rng([seed % 2**64, *purpose.encode()])

@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any, Self
 
@@ -41,7 +42,6 @@ class Table:
     places: NDArray[np.int64]
     """Each row's number as the user's editor shows it."""
     unit: str = "line"
-    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -165,39 +165,31 @@ def _unescape(cell: Any) -> Any:
 def _read_separated(path: Path, expected: Collection[str]) -> Table:
     text = read_text(path)
     default = "\t" if path.suffix.lower() in (".tsv", ".tab") else ","
-    separator = headers.find_separator(text, expected, default)
-    rows, lines = _parse(path, text, separator, padded=False)
-    at = headers.find_header(rows, expected)
-    # Spaces around the header's names show a file laid out by hand. Elsewhere they are data.
-    if at is not None and any(name != name.strip() for name in rows[at]):
-        rows, lines = _parse(path, text, separator, padded=True)
-    # A lone "" is how a one-column table spells a missing value, even in its last row.
-    while rows and rows[-1] != [""] and not extent(rows[-1]):
-        rows.pop()
-    return _from_grid(str(path), rows, lines, "line", expected)
-
-
-def _parse(
-    path: Path, text: str, separator: str, *, padded: bool
-) -> tuple[list[list[str]], list[int]]:
-    lines = io.StringIO(text, newline="")
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
-    rows, starts = [], [1]
+    layout = headers.find_layout(text, expected, default)
+    lines = islice(io.StringIO(text, newline=""), layout.title_lines, None)
+    reader = csv.reader(
+        lines, delimiter=layout.separator, skipinitialspace=layout.padded, strict=True
+    )
+    rows, starts = [], [layout.title_lines + 1]
     try:
         for row in reader:
-            rows.append([cell.strip() for cell in row] if padded else row)
-            starts.append(reader.line_num + 1)
+            rows.append([cell.strip() for cell in row] if layout.padded else row)
+            starts.append(starts[0] + reader.line_num)
     except csv.Error as error:
         raise InputError(
             f"{path}, line {starts[-1]}: a quotation mark is misplaced or never closed ({error})."
         ) from error
-    return rows, starts
+    # A lone "" is how a one-column table spells a missing value, even in its last row.
+    while rows and rows[-1] != [""] and not extent(rows[-1]):
+        rows.pop()
+    at = next((row for row, cells in enumerate(rows) if extent(cells)), None)
+    return _from_grid(str(path), rows, at, starts, "line")
 
 
 def _from_grid(
-    name: str, rows: list[list[Any]], places: Sequence[int], unit: str, expected: Collection[str]
+    name: str, rows: list[list[Any]], at: int | None, places: Sequence[int], unit: str
 ) -> Table:
-    at = headers.find_header(rows, expected)
+    """The table below the header in row `at`."""
     if at is None:
         raise InputError(f"{name} is empty.")
     header = rows[at]
@@ -245,7 +237,7 @@ def _read_workbook(path: Path, expected: Collection[str]) -> Table:
         rows.pop()
     width = max(map(extent, rows))
     rows = [row[:width] + [None] * (width - len(row)) for row in rows]
-    return _from_grid(str(path), rows, range(1, len(rows) + 1), "row", expected)
+    return _from_grid(str(path), rows, at[titles[0]], range(1, len(rows) + 1), "row")
 
 
 def _sheets(path: Path, *, saved_values: bool) -> dict[str, list[list[Any]]]:
@@ -320,7 +312,8 @@ def read_parquet_table(
 def _class_names(numbers: list[Any], names: list[str] | None, where: str) -> list[Any]:
     if not names or any(isinstance(number, str) for number in numbers):
         return numbers
-    name_of = {None: None, -1: None, **dict(enumerate(names))}  # -1 marks an unlabelled row.
+    name_of: dict[int | None, str | None] = {None: None, -1: None}  # -1 is an unlabelled row.
+    name_of.update(enumerate(names))
     for row, number in enumerate(numbers):
         if number not in name_of:
             raise InputError(f"{where} names {len(names)} classes, but row {row} holds {number}.")

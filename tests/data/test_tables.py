@@ -1,0 +1,150 @@
+import csv
+
+import openpyxl
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from anne.data.tables import read_table, write_table
+from anne.errors import InputError
+from tests.data.trees import write
+
+ROWS = [["a.jpg", "NA"], ["b.jpg", "007"], ["c.jpg", "café"]]
+CLEAN = "path,label\na.jpg,NA\nb.jpg,007\nc.jpg,café\n"
+
+
+def cells(path):
+    table = read_table(path).without_empty_rows()
+    return table.frame[[table.find("path"), table.find("label")]].to_numpy().tolist()
+
+
+def workbook(path, **sheets):
+    book = openpyxl.Workbook()
+    for title, rows in sheets.items():
+        sheet = book.create_sheet(title)
+        for row in rows:
+            sheet.append(row)
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        CLEAN.rstrip(),
+        "\ufeff" + CLEAN,
+        *(CLEAN.replace(",", separator) for separator in (";", "\t", "|", ", ", " ; ")),
+        *(CLEAN.replace("\n", ending) for ending in ("\r\n", "\r", "\n\n", "\r\r\n", ",,\n")),
+        CLEAN.replace("path,label", "Path,LABEL"),
+        CLEAN + ",\n\n \n",
+        "My labels\n\n" + CLEAN,
+        "Labels, March\n" + CLEAN,
+        "Label,\n,\n" + CLEAN,
+        '"Draft" labels\n' + CLEAN,
+        "Birds, cats, and more\n" + CLEAN.replace(",", ";"),
+        "sep=;\n" + CLEAN.replace(",", ";"),
+        CLEAN.replace("c.jpg", "path,label\nc.jpg"),
+        '"path", "label"\n"a.jpg", "NA"\n"b.jpg", "007"\n"c.jpg", "café"\n',
+        ",path,label\n0,a.jpg,NA\n1,b.jpg,007\n2,c.jpg,café\n",
+        "path;label;note\na.jpg;NA;x,y,z,w\nb.jpg;007;1,2,3,4\nc.jpg;café;,,,\n",
+    ],
+)
+def test_text_as_people_save_it(tmp_path, text):
+    assert cells(write(tmp_path / "t.csv", text)) == ROWS
+
+
+def test_every_format_gives_the_same_cells(tmp_path):
+    frame = pd.DataFrame(ROWS, columns=["path", "label"])
+    frame.to_parquet(tmp_path / "t.parquet")
+    frame.to_json(tmp_path / "t.jsonl", orient="records", lines=True)
+    frame.to_csv(tmp_path / "t.TSV", sep="\t", index=False)
+    rows = [["Title"], [], [None, "Path", "Label"], *([None, *row] for row in ROWS)]
+    workbook(tmp_path / "t.xlsx", readme=[["About"], ["nothing"]], data=rows)
+    assert [cells(path) for path in tmp_path.iterdir()] == [ROWS] * 4
+
+
+def test_a_workbook_is_read_as_it_is_shown(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["label"], [7], [7], ["=1+1"]):
+        book.active.append(row)
+    book.active["A2"].number_format = "000"
+    book.save(tmp_path / "t.xlsx")
+    assert read_table(tmp_path / "t.xlsx").frame["label"].tolist() == ["007", 7, "=1+1"]
+
+
+def test_rival_sheets_are_named(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", train=[["label"], [1]], test=[["label"], [2]])
+    with pytest.raises(InputError, match="'train', 'test'"):
+        read_table(path)
+
+
+def test_gaps_are_kept_and_trailing_empty_lines_are_not(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", "Title\nlabel\ncat\n\ndog \n\n\n"))
+    assert table.frame["label"].tolist() == ["cat", None, "dog "]
+    assert table.place(2) == "line 5"
+
+
+def test_commas_in_a_single_column(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", 'label\ncat\nsea, lion\n"a;b"\n'))
+    assert table.frame["label"].tolist() == ["cat", "sea, lion", "a;b"]
+    for rows in ("0, cat\n1, dog\n", "cat,unsure\ndog\ncat\n"):
+        with pytest.raises(InputError, match="line 2: 2 cells under a header of 1"):
+            read_table(write(tmp_path / "t.csv", "label\n" + rows))
+
+
+def test_a_class_called_label_is_not_a_header(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", "id,class\n1,cat\n2,label\n3,dog\n"))
+    assert table.frame["class"].tolist() == ["cat", "label", "dog"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "cause"),
+    [
+        ("t.csv", CLEAN.encode("cp1252"), r"not UTF-8 text \(line 4\)"),
+        ("t.csv", CLEAN.encode("utf-16"), "not UTF-8"),
+        ("t.csv", b"l\0a\0b\0e\0l\0", "not UTF-8"),
+        ("t.csv", "\n \n", "is empty"),
+        ("t.csv", 'id,label\n1,"cat\n2,dog\n', "line 2: a quotation mark"),
+        ("t.csv", "id,label\n1,cat\n2,sea, lion\n3,dog\n", "line 3: 3 cells"),
+        ("t.jsonl", '{"label": 1}\n{"label": \n', "line 2 is not a JSON object"),
+        ("t.xlsx", CLEAN, "not an xlsx workbook"),
+        ("t.parquet", CLEAN, "not Parquet"),
+        ("t.xls", CLEAN, "must be CSV"),
+    ],
+)
+def test_a_bad_table_names_the_file_and_the_cause(tmp_path, name, content, cause):
+    with pytest.raises(InputError, match=f"{name}.*{cause}"):
+        read_table(write(tmp_path / name, content))
+
+
+def test_a_column_name_that_is_there_twice_is_refused(tmp_path):
+    table = read_table(write(tmp_path / "t.csv", "Label,LABEL\na,b\n"))
+    with pytest.raises(InputError, match="2 columns"):
+        table.find("label")
+    assert table.find("LABEL") == "LABEL"
+
+
+def test_only_formulas_are_escaped(tmp_path):
+    plain = ["-1", "+2.5", "-1e-3", "a=b", "'tis", "<script>"]
+    formulas = ["=1+1", "+a", "-", "@x", "-1+2"]
+    column = pd.Categorical(plain + formulas)
+    write_table(pd.DataFrame({"=name": column, "p": -0.5}), tmp_path / "t.csv")
+    with (tmp_path / "t.csv").open(newline="") as file:
+        written = list(csv.reader(file))
+    assert written[0] == ["'=name", "p"]
+    assert written[1:] == [[cell, "-0.5"] for cell in plain + ["'" + f for f in formulas]]
+
+
+CELL = st.none() | st.text("'=+-@,;|\t\"\r\n 1.eé", min_size=1, max_size=5).filter(str.strip)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None, database=None)
+@given(st.lists(CELL, min_size=1, max_size=5), st.sampled_from(["label", "other"]), st.booleans())
+def test_what_is_written_reads_back(tmp_path_factory, values, name, with_ids):
+    path = tmp_path_factory.getbasetemp() / "round-trip.csv"
+    columns = {"id": [str(row) for row in range(len(values))]} if with_ids else {}
+    columns[name] = values
+    write_table(pd.DataFrame(columns, dtype=object), path)
+    assert read_table(path).frame.to_dict("list") == columns
