@@ -23,6 +23,10 @@ def test_integers_as_programs_write_them():
     assert encode(labels, [12, 0]).tolist() == [0, 0, 0, -1, -1, -1, 1]
 
 
+def test_an_accent_is_the_same_however_it_is_stored():
+    assert find_classes(["caf\u00e9", "cafe\u0301", "cafe"]) == ["cafe", "caf\u00e9"]
+
+
 def test_huge_integers_stay_distinct():
     labels = [2**63 - 1, 2**63 - 2]
     assert encode(labels, find_classes(labels)).tolist() == [1, 0]

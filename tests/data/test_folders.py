@@ -65,6 +65,7 @@ def test_splits_are_not_classes(tmp_path):
         "/old/place/sub/café{}.png",
         "café{}.png",
         "café{}",
+        "ROOT/images/Sub/cafe\u0301{}.png",
         "SUB/Cafe\u0301{}.PNG",
     ],
 )
@@ -100,6 +101,7 @@ def test_a_row_of_another_split_never_labels_its_namesake(tmp_path):
         ("path,label\n0.png,a\n", "line 2: 0.png could be cat/0.png or dog/0.png"),
         ("path,label\ncat/0.png,a\ncat\\0.png,b\n", "duplicate id: line 2 and line 3"),
         ("path,label\nbird/0.png,a\n", "No path in the column 'path'"),
+        ("path,label\n", "no rows"),
         ("label\n0\n1\n", "no column of paths"),
     ],
 )

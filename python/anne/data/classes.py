@@ -1,6 +1,7 @@
 """The user's own labels, and the class numbers that stand for them."""
 
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from decimal import Decimal
@@ -25,7 +26,8 @@ def key_of(value: Any) -> str | None:
     if isinstance(value, str):
         if _FLOAT_SPELLING.fullmatch(value) and (number := Decimal(value)) == int(number):
             return str(int(number))
-        return value if value.strip() else None
+        # macOS stores an accent in a folder's name as a character of its own.
+        return unicodedata.normalize("NFC", value) if value.strip() else None
     if pd.isna(value):
         return None
     if isinstance(value, float | np.floating) and float(value).is_integer():

@@ -32,6 +32,8 @@ class _Doubt(IntEnum):
 def list_tree_with_table(tree: Tree, table: Table, table_path: Path, columns: Columns) -> Listing:
     """The images that the table names, in its order, with their ids as it spells them."""
     table = table.without_empty_rows()
+    if not len(table):
+        raise InputError(f"{table.name} has no rows below its header.")
     finder = _Finder(tree, table_path)
     column = _path_column(table, columns, finder)
     ids = ids_in(table, column)
@@ -62,7 +64,8 @@ def list_tree_with_table(tree: Tree, table: Table, table_path: Path, columns: Co
 
 
 def _as_path(value: object) -> str:
-    return posixpath.normpath(str(id_key(value)).replace("\\", "/"))
+    text = value.strip() if isinstance(value, str) else str(id_key(value))
+    return posixpath.normpath(text.replace("\\", "/"))
 
 
 def _fold(path: str) -> str:
@@ -88,8 +91,13 @@ class _Finder:
             return path
         for full in self._readings(path):
             for root in self._roots:
-                if full.startswith(root) and full[len(root) :] in self._files:
-                    return full[len(root) :]
+                if not full.startswith(root):
+                    continue
+                if (inner := full[len(root) :]) in self._files:
+                    return inner
+                alike = [file for file in self.ending_with(inner) if _fold(file) == _fold(inner)]
+                if len(alike) == 1:
+                    return alike[0]
         return None
 
     def exists(self, path: str) -> bool:
