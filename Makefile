@@ -1,0 +1,69 @@
+# Each target does its own set-up, in .venv and build/.
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+export PATH := $(abspath $(BIN)):$(PATH)
+
+NATIVE_SOURCES := $(shell find cpp tests bench -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
+BUILD_FILES := CMakeLists.txt cpp/CMakeLists.txt third_party/dependencies.cmake
+# CI sets WERROR=ON. A newer compiler's new warning should not stop a user.
+WERROR ?= OFF
+
+.PHONY: install demo test sanitize lint format bench clean compiler
+
+install: $(VENV)/.installed
+
+demo: install
+	$(BIN)/anne demo
+
+test: install $(VENV)/.group-test
+	$(BIN)/pytest
+
+# The core's tests again, on a build with AddressSanitizer and UBSan. Python itself leaks.
+sanitize: install $(VENV)/.group-test
+	cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
+		-DANNE_SANITIZE=ON -DANNE_WERROR=$(WERROR) -DPython_EXECUTABLE=$(abspath $(BIN))/python
+	cmake --build build/sanitize
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
+		$(BIN)/pytest tests/core --native=build/sanitize/cpp --capture=sys
+
+lint: install $(VENV)/.group-lint $(VENV)/.group-bench
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+
+format: $(VENV)/.group-lint
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+	$(BIN)/clang-format -i $(NATIVE_SOURCES)
+
+# These two variables would hold NumPy, the peer, to a slower kernel.
+bench: install $(VENV)/.group-bench
+	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.core $(ARGS)
+
+clean:
+	rm -rf build $(VENV)/.installed
+
+compiler:
+	@command -v $(firstword $(CXX)) >/dev/null || { \
+		echo "anne needs a C++20 compiler, and '$(CXX)' was not found. Install one with"; \
+		echo "  apt install g++ (Debian, Ubuntu), dnf install gcc-c++ (Fedora),"; \
+		echo "  or xcode-select --install (macOS); or name yours: make CXX=clang++"; exit 1; } >&2
+
+$(VENV)/.created: | compiler
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("anne needs Python 3.11 or newer. Name yours: make PYTHON=python3.12")'
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet "pip>=25.1"
+	touch $@
+
+$(VENV)/.group-%: pyproject.toml $(VENV)/.created
+	$(BIN)/python -m pip install --quiet --group $*
+	touch $@
+
+$(VENV)/.installed: $(VENV)/.group-build $(BUILD_FILES) $(filter cpp/%,$(NATIVE_SOURCES)) | compiler
+	@echo "Building anne and installing what it needs. The first time takes a few minutes."
+	CXX="$(CXX)" $(BIN)/python -m pip install --quiet --no-build-isolation --editable . \
+		-Cbuild-dir=build/release -Cinstall.strip=false -Ccmake.define.ANNE_WERROR=$(WERROR)
+	touch $@

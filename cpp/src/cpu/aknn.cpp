@@ -1,0 +1,85 @@
+#include "anne/aknn.hpp"
+
+#include <utility>
+
+#include "common/vote.hpp"
+#include "cpu/engine/search.hpp"
+
+namespace anne {
+namespace {
+
+// Narrows the candidates down to the voters, and returns the step of their radius.
+int keep_voters(cpu::Neighbours& neighbours, int32_t kmin, int32_t kmax) {
+  int step = first_step([&](float cut) { return neighbours.possibly_above(cut) >= kmin; });
+  while (step < kLastStep && !neighbours.has_above(kmin, cut_of(step))) ++step;
+  if (neighbours.surely_above(cut_of(step)) < kmax) neighbours.keep_above(cut_of(step));
+  neighbours.keep_best(kmax);
+  return step;
+}
+
+// Counts one row's vote in time that follows the voters, not the classes.
+class alignas(64) Ballot {
+ public:
+  struct Outcome {
+    int32_t winner;
+    float support;
+  };
+
+  Outcome count(const cpu::Neighbours& voters, const Labels& labels, int32_t own_label,
+                const std::vector<int32_t>& divisors) {
+    if (voters.size() == 0) return {own_label, 1};
+    votes_.resize(labels.classes);
+    voted_for_.clear();
+    for (int64_t i = 0; i < voters.size(); ++i) {
+      const int32_t label = labels.of_row[voters.row(i)];
+      if (votes_[label]++ == 0) voted_for_.push_back(label);
+    }
+    // The voters' order depends on the threads, and must not reach the sum.
+    std::ranges::sort(voted_for_);
+
+    const Tally own{own_label, votes_[own_label], divisors[own_label]};
+    Tally leader = own;
+    double total = 0;
+    for (int32_t label : voted_for_) {
+      const Tally tally{label, std::exchange(votes_[label], 0), divisors[label]};
+      total += tally.weight();
+      if (beats(tally, leader, own_label)) leader = tally;
+    }
+    return {leader.label, static_cast<float>(own.weight() / total)};
+  }
+
+ private:
+  std::vector<int32_t> votes_, voted_for_;
+};
+
+}  // namespace
+
+void aknn(const CpuContext& context, const AknnProblem& problem, const AknnResult& result) {
+  const cpu::Kernels& kernels = cpu::kernels_for(context.simd);
+  cpu::Workers workers(context);
+  const cpu::Rows features(problem.features, "features", kernels, workers);
+
+  const Labels& labels = problem.labels;
+  std::vector<int32_t> divisors(labels.classes, problem.balance ? 0 : 1);
+  if (problem.balance) {
+    for (int64_t row = 0; row < features.count(); ++row) ++divisors[labels.of_row[row]];
+  }
+  std::vector<cpu::Query> queries(problem.judged);
+  for (int64_t i = 0; i < problem.judged; ++i) {
+    queries[i] = {problem.rows[i], problem.kmin[i], std::max(problem.kmin[i], problem.kmax)};
+  }
+
+  std::vector<Ballot> ballots(workers.count());
+  const auto judge = [&](int64_t i, cpu::Neighbours& neighbours, int worker) {
+    result.radius[i] = radius_of(keep_voters(neighbours, problem.kmin[i], problem.kmax));
+    result.k[i] = static_cast<int32_t>(neighbours.size());
+    const auto [winner, support] =
+        ballots[worker].count(neighbours, labels, labels.of_row[problem.rows[i]], divisors);
+    result.predicted[i] = winner;
+    result.support[i] = support;
+  };
+  cpu::run({features, features, std::move(queries), !problem.include_self, judge}, kernels,
+           workers);
+}
+
+}  // namespace anne

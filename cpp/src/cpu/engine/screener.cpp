@@ -1,0 +1,140 @@
+#include <cmath>
+#include <cstring>
+
+#include "cpu/engine/sweep.hpp"
+
+namespace anne::cpu {
+
+std::vector<Block> blocks_of(const Codes& codes, int cluster) {
+  std::vector<Block> blocks;
+  const int32_t end = codes.cluster_start[cluster + 1];
+  for (int32_t start = codes.cluster_start[cluster]; start < end; start += kBlock) {
+    blocks.push_back({cluster, start, std::min(kBlock, end - start)});
+  }
+  return blocks;
+}
+
+Screener::Screener(const Sweep& sweep)
+    : sweep_(sweep),
+      row_codes_(kBlock * sweep.codes.depth),
+      hits_(kBlock * kBlock / kPanel),
+      bounds_(kBlock * kBlock),
+      neighbours_(sweep.search.features, sweep.search.query_rows, sweep.kernels) {}
+
+void Screener::set_rows(int cluster, std::span<const int32_t> positions) {
+  const Codes& codes = sweep_.query_codes;
+  cluster_ = cluster;
+  row_count_ = static_cast<int>(round_up(std::ssize(positions), kPanel));
+  packed_ = false;
+  for (int i = 0; i < row_count_; ++i) {
+    // The last row fills up the panel, with a floor that wants nothing.
+    const int32_t position = positions_[i] = positions[std::min<size_t>(i, positions.size() - 1)];
+    scale_[i] = codes.scale[position];
+    weight_[i] = codes.weight[position];
+    length_[i] = codes.length[position];
+    row_floor[i] = INFINITY;
+  }
+}
+
+void Screener::pack_row_codes() {
+  const Codes& codes = sweep_.query_codes;
+  const int64_t depth = codes.depth;
+  const auto raise = static_cast<uint8_t>(sweep_.kernels.levels);
+  for (int top = 0; top < row_count_; top += kPanel) {
+    uint8_t* panel = &row_codes_[top * depth];
+    const int32_t* positions = positions_ + top;
+    bool whole = positions[0] % kPanel == 0;
+    for (int i = 1; i < kPanel; ++i) whole &= positions[i] == positions[0] + i;
+    if (whole) {
+      std::memcpy(panel, codes.panel_at(positions[0]), kPanel * depth);
+    } else {
+      for (int i = 0; i < kPanel; ++i) {
+        const int lane = positions[i] % kPanel;
+        const int8_t* source = codes.panel_at(positions[i] - lane) + lane * kCodeGroup;
+        for (int64_t at = 0; at < kPanel * depth; at += kPanel * kCodeGroup) {
+          std::memcpy(panel + at + i * kCodeGroup, source + at, kCodeGroup);
+        }
+      }
+    }
+    for (int64_t at = 0; at < kPanel * depth; ++at) panel[at] += raise;
+  }
+  packed_ = true;
+}
+
+// Whether even perfectly aligned residuals would leave every pair under its floors. Once classes
+// have separated, that spares most tiles.
+bool Screener::out_of_reach(const TileSide& rows, const TileSide& columns,
+                            const float* column_length) const {
+  const auto wants_none = [](const TileSide& side, const float* length, const TileSide& other,
+                             const float* other_length) {
+    const float best_offset = *std::max_element(other.offset, other.offset + other.count);
+    const float longest = *std::max_element(other_length, other_length + other.count);
+    for (int i = 0; i < side.count; ++i) {
+      if (side.offset[i] + best_offset + length[i] * longest > side.floor[i]) return false;
+    }
+    return true;
+  };
+  return wants_none(rows, length_, columns, column_length) &&
+         wants_none(columns, column_length, rows, length_);
+}
+
+void Screener::screen(const Block& block) {
+  const Codes& codes = sweep_.codes;
+  const float* row_offsets = sweep_.query_codes.offsets_toward(block.cluster);
+  for (int i = 0; i < row_count_; ++i) offset_[i] = row_offsets[positions_[i]];
+  const int32_t start = column_start_ = block.start;
+  const Tile tile{
+      .rows = {offset_, scale_, weight_, row_floor, row_count_},
+      .columns = {codes.offsets_toward(cluster_) + start, &codes.scale[start], &codes.weight[start],
+                  column_floor, block.count},
+      .row_codes = row_codes_.data(),
+      .column_codes = codes.panel_at(start),
+      .column_bias = &codes.bias[start],
+      .depth = codes.depth,
+  };
+  hit_count_ = 0;
+  if (out_of_reach(tile.rows, tile.columns, &codes.length[start])) return;
+  if (!packed_) pack_row_codes();
+  hit_count_ = sweep_.kernels.screen(tile, hits_.data(), bounds_.data());
+}
+
+void Screener::fill_lower_bounds(const Shortlist& list, const Candidate* candidates) {
+  if (std::ssize(lower_) < list.size) lower_.resize(list.size);
+  const float twice_weight = 2 * sweep_.query_codes.weight[list.position];
+  const float* weight = sweep_.codes.weight.data();
+  for (int32_t i = 0; i < list.size; ++i) {
+    lower_[i] = candidates[i].upper - (twice_weight * weight[candidates[i].position] + 2 * kSlack);
+  }
+}
+
+void Screener::prune(Shortlist& list, Candidate* candidates) {
+  const Query& query = sweep_.search.queries[list.query];
+  const Kernels& kernels = sweep_.kernels;
+  fill_lower_bounds(list, candidates);
+  float floor = value_below_rank(kernels, lower_.data(), list.size, query.limit);
+  if (query.rank < query.limit) {
+    const int step = first_step([&](float cut) {
+      return kernels.count_above(lower_.data(), list.size, cut) >= query.rank;
+    });
+    floor = std::max(floor, cut_of(step));
+  }
+  floor = list.floor = std::max(list.floor, floor);
+
+  int32_t kept = 0;
+  for (int32_t i = 0, size = list.size; i < size; ++i) {
+    const Candidate candidate = candidates[kept] = candidates[i];
+    kept += candidate.upper > floor;
+  }
+  list.size = kept;
+}
+
+void Screener::finish(const Shortlist& list, const Candidate* candidates, int worker) {
+  fill_lower_bounds(list, candidates);
+  neighbours_.reset(sweep_.search.queries[list.query].row, list.size);
+  for (int32_t i = 0; i < list.size; ++i) {
+    neighbours_.set(i, sweep_.codes.row_at[candidates[i].position], lower_[i], candidates[i].upper);
+  }
+  sweep_.search.consume(list.query, neighbours_, worker);
+}
+
+}  // namespace anne::cpu

@@ -1,0 +1,31 @@
+// The similarity engine. It screens all pairs in int8, and hands a consumer each query's
+// candidates: a short list that provably holds every neighbour that the query needs.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "cpu/engine/neighbours.hpp"
+
+namespace anne::cpu {
+
+// A query needs the rows within the first radius that holds `rank` of them, but no more than its
+// `limit` most similar. With limit == rank that is a plain top-k.
+struct Query {
+  int32_t row;
+  int32_t rank;
+  int32_t limit;  // at least `rank`
+};
+
+struct Search {
+  const Rows& features;
+  const Rows& query_rows;  // `features` itself, or other rows
+  std::vector<Query> queries;
+  bool exclude_self;
+  // Called once for each query, from any worker.
+  std::function<void(int64_t query, Neighbours& neighbours, int worker)> consume;
+};
+
+void run(const Search& search, const Kernels& kernels, Workers& workers);
+
+}  // namespace anne::cpu

@@ -1,0 +1,125 @@
+#include <cmath>
+#include <numeric>
+
+#include "cpu/engine/sweep.hpp"
+
+namespace anne::cpu {
+namespace {
+
+constexpr int kBatch = 128;
+// A worker holds at most about this many candidates (16 MB), unless one query alone has more.
+constexpr int64_t kCandidateBudget = 2 << 20;
+
+// Queries of one cluster.
+struct Batch {
+  int cluster;
+  std::span<Shortlist> lists;
+};
+
+class BatchWorker {
+ public:
+  BatchWorker(const Sweep& sweep, int worker) : sweep_(sweep), worker_(worker), screener_(sweep) {}
+
+  void run(Batch batch) {
+    const std::vector<Block> blocks = nearest_first(batch.cluster);
+    while (!batch.lists.empty()) {
+      batch.lists = batch.lists.subspan(answer_some(batch, blocks));
+    }
+  }
+
+ private:
+  std::vector<Block> nearest_first(int cluster) const {
+    std::vector<int> clusters(sweep_.centres.count());
+    std::iota(clusters.begin(), clusters.end(), 0);
+    std::ranges::stable_sort(
+        clusters, {}, [&](int other) { return sweep_.centres.squared_distance(cluster, other); });
+    std::vector<Block> blocks;
+    for (int other : clusters) {
+      for (const Block& block : blocks_of(sweep_.codes, other)) blocks.push_back(block);
+    }
+    return blocks;
+  }
+
+  // Answers the first queries of the batch, as many as the budget allows, and returns how many.
+  size_t answer_some(const Batch& batch, const std::vector<Block>& blocks) {
+    std::span<Shortlist> lists = batch.lists;
+    for (Shortlist& list : lists) list.size = list.prune_at = 0;
+    set_rows(batch.cluster, lists);
+    std::fill_n(screener_.column_floor, kBlock, INFINITY);
+
+    for (const Block& block : blocks) {
+      sweep_.workers.check(worker_);
+      if (gather(lists, block) > kCandidateBudget && lists.size() > 1) {
+        lists = lists.first(lists.size() / 2);
+        for (size_t i = lists.size(); i < kBatch; ++i) storage_[i] = std::vector<Candidate>();
+        set_rows(batch.cluster, lists);
+      }
+    }
+    for (size_t i = 0; i < lists.size(); ++i) {
+      sweep_.workers.check(worker_);
+      screener_.finish(lists[i], storage_[i].data(), worker_);
+    }
+    return lists.size();
+  }
+
+  void set_rows(int cluster, std::span<const Shortlist> lists) {
+    int32_t positions[kBatch];
+    std::ranges::transform(lists, positions, &Shortlist::position);
+    screener_.set_rows(cluster, {positions, lists.size()});
+  }
+
+  // Adds a block's candidates to the lists, and returns how many they hold in all.
+  int64_t gather(std::span<Shortlist> lists, const Block& block) {
+    for (size_t i = 0; i < lists.size(); ++i) {
+      screener_.row_floor[i] = lists[i].floor;
+      if (std::ssize(storage_[i]) < lists[i].size + kBlock)
+        storage_[i].resize(lists[i].size + kBlock);
+    }
+    screener_.screen(block);
+    const bool exclude_self = sweep_.search.exclude_self;
+    screener_.for_row_hits([&](int i, Candidate found) {
+      if (found.position != lists[i].position || !exclude_self)
+        storage_[i][lists[i].size++] = found;
+    });
+
+    int64_t held = 0;
+    for (size_t i = 0; i < lists.size(); ++i) {
+      Shortlist& list = lists[i];
+      if (list.size > list.prune_at) {
+        screener_.prune(list, storage_[i].data());
+        list.prune_at = static_cast<int32_t>(std::min<int64_t>(2 * int64_t{list.size}, INT32_MAX));
+      }
+      held += list.size;
+    }
+    return held;
+  }
+
+  const Sweep& sweep_;
+  int worker_;
+  Screener screener_;
+  std::vector<Candidate> storage_[kBatch];
+};
+
+}  // namespace
+
+void sweep_batches(const Sweep& sweep, std::vector<Shortlist> open) {
+  std::ranges::sort(open, {}, &Shortlist::position);
+  std::vector<Batch> batches;
+  auto next = open.begin();
+  for (int cluster = 0; cluster < sweep.centres.count(); ++cluster) {
+    const auto end = std::ranges::lower_bound(open, sweep.query_codes.cluster_start[cluster + 1],
+                                              {}, &Shortlist::position);
+    while (next != end) {
+      const auto size = std::min<int64_t>(kBatch, end - next);
+      batches.push_back({cluster, {next, next + size}});
+      next += size;
+    }
+  }
+  std::vector<std::unique_ptr<BatchWorker>> scratch(sweep.workers.count());
+  sweep.workers.for_each(std::ssize(batches), [&](int64_t batch, int worker) {
+    if (!scratch[worker]) scratch[worker] = std::make_unique<BatchWorker>(sweep, worker);
+    scratch[worker]->run(batches[batch]);
+  });
+}
+
+}  // namespace anne::cpu

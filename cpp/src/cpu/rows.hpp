@@ -1,0 +1,59 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "anne/matrix.hpp"
+#include "cpu/buffer.hpp"
+#include "cpu/simd/kernels.hpp"
+#include "cpu/workers.hpp"
+
+namespace anne::cpu {
+
+// A matrix known to be finite, with the length of each row. Contiguous rows of 16 or 32 bits are
+// read where they lie; anything else is copied to float32. Arithmetic is in float64, where no
+// product of two floats overflows.
+class Rows {
+ public:
+  // `name` is the argument to blame for NaN or infinity.
+  Rows(const Matrix& matrix, const char* name, const Kernels& kernels, Workers& workers);
+
+  int64_t count() const { return count_; }
+  int64_t d() const { return d_; }
+  // 0 for a zero vector, which makes all its similarities 0.
+  double inverse_length(int64_t row) const { return inverse_length_[row]; }
+
+  void widen(int64_t row, double* out) const { loops_->widen(at(row), d_, out); }
+  void unit(int64_t row, float* out) const { loops_->scale(at(row), d_, inverse_length(row), out); }
+  // The unit-length row times a vector.
+  double project(int64_t row, const double* vector) const {
+    return loops_->dot(at(row), d_, vector) * inverse_length(row);
+  }
+  // Adds a multiple of the unit-length row.
+  void add_to(int64_t row, double factor, double* sum) const {
+    loops_->add_scaled(at(row), d_, factor * inverse_length(row), sum);
+  }
+
+  void prefetch([[maybe_unused]] int64_t row) const {
+#ifdef __GNUC__
+    const int64_t bytes = std::min<int64_t>(d_ * element_bytes_, 2048);
+    for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(at(row) + byte);
+#endif
+  }
+
+ private:
+  const char* at(int64_t row) const { return data_ + row * stride_ * element_bytes_; }
+
+  int64_t count_, d_, stride_, element_bytes_;
+  const char* data_;
+  const RowKernels* loops_;
+  Buffer<float> copy_;
+  Buffer<double> inverse_length_;
+};
+
+// Writes a row into its lane of a float panel.
+inline void set_lane(float* panel, int64_t lane, const float* row, int64_t d) {
+  for (int64_t c = 0; c < d; ++c) panel[c * kPanel + lane] = row[c];
+}
+
+}  // namespace anne::cpu

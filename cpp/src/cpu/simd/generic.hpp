@@ -1,0 +1,218 @@
+// The inner loops, written once over the few operations that each instruction set's file defines:
+//
+//   Floats (16 lanes), Doubles (8 lanes), kLevels, kDenseHeight, multiply_codes
+//
+// Everything is a member of a template on that file's private type. A function with outside
+// linkage, such as std::max, must not be used here: the linker may keep the copy compiled for
+// AVX-512 and hand it to a CPU that lacks it.
+#pragma once
+
+#include <math.h>
+
+#include "common/element.hpp"
+#include "cpu/simd/kernels.hpp"
+
+namespace anne::cpu {
+
+template <class Isa, class Element>
+struct RowLoops {
+  using Doubles = typename Isa::Doubles;
+  static constexpr int kWidth = 8, kChains = 4;
+
+  // The last, partial vector of a row, padded with zeros.
+  template <class T>
+  static Doubles load_tail(const T* values, int64_t count) {
+    T padded[kWidth] = {};
+    memcpy(padded, values, static_cast<size_t>(count) * sizeof(T));
+    return Doubles::load(padded);
+  }
+
+  template <class Other>
+  static double dot_with(const Element* row, int64_t d, const Other* other) {
+    Doubles sums[kChains];
+    for (Doubles& sum : sums) sum = Doubles::all(0);
+    int64_t c = 0;
+    for (; c + kChains * kWidth <= d; c += kChains * kWidth) {
+      for (int i = 0; i < kChains; ++i) {
+        const int64_t at = c + i * kWidth;
+        sums[i] = fma(Doubles::load(row + at), Doubles::load(other + at), sums[i]);
+      }
+    }
+    Doubles sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
+    for (; c + kWidth <= d; c += kWidth) {
+      sum = fma(Doubles::load(row + c), Doubles::load(other + c), sum);
+    }
+    if (c < d) sum = fma(load_tail(row + c, d - c), load_tail(other + c, d - c), sum);
+    return sum.total();
+  }
+
+  // out = row × factor, plus the old out if kAdd.
+  template <bool kAdd, class Out>
+  static void scale_into(const void* data, int64_t d, double factor, Out* out) {
+    const auto* row = static_cast<const Element*>(data);
+    const Doubles times = Doubles::all(factor), zero = Doubles::all(0);
+    int64_t c = 0;
+    for (; c + kWidth <= d; c += kWidth) {
+      fma(Doubles::load(row + c), times, kAdd ? Doubles::load(out + c) : zero).store(out + c);
+    }
+    if (c == d) return;
+    Out tail[kWidth];
+    fma(load_tail(row + c, d - c), times, kAdd ? load_tail(out + c, d - c) : zero).store(tail);
+    memcpy(out + c, tail, static_cast<size_t>(d - c) * sizeof(Out));
+  }
+
+  static void widen(const void* row, int64_t d, double* out) { scale_into<false>(row, d, 1, out); }
+
+  static double square(const void* row, int64_t d) {
+    return dot_with(static_cast<const Element*>(row), d, static_cast<const Element*>(row));
+  }
+
+  static double dot(const void* row, int64_t d, const double* vector) {
+    return dot_with(static_cast<const Element*>(row), d, vector);
+  }
+
+  static constexpr RowKernels table() {
+    return {widen, scale_into<false, float>, square, dot, scale_into<true, double>};
+  }
+};
+
+template <class Isa>
+struct Loops {
+  using Floats = typename Isa::Floats;
+
+  // A strip of columns (16 KB at 512 channels) stays in L1 while the row panels stream from L2.
+  static int screen(const Tile& tile, Hit* hits, float* bounds) {
+    const TileSide rows = tile.rows, columns = tile.columns;
+    int found = 0;
+    alignas(64) int32_t dots[kPanel * kStrip];
+    for (int strip = 0; strip < columns.count; strip += kStrip) {
+      for (int panel = 0; panel < rows.count; panel += kPanel) {
+        Isa::multiply_codes(tile.row_codes + panel * tile.depth,
+                            tile.column_codes + strip * tile.depth, tile.column_bias + strip,
+                            tile.depth, dots);
+        for (int j = strip; j < strip + kStrip; j += kPanel) {
+          const Floats offset = Floats::load(columns.offset + j);
+          const Floats scale = Floats::load(columns.scale + j);
+          const Floats weight = Floats::load(columns.weight + j);
+          const Floats floor = Floats::load(columns.floor + j);
+          for (int i = panel; i < panel + kPanel; ++i) {
+            const Floats dot = Floats::load(dots + (i - panel) * kStrip + (j - strip)) * scale;
+            const Floats rest = fma(weight, Floats::all(rows.weight[i]), offset);
+            const Floats bound =
+                fma(dot, Floats::all(rows.scale[i]), rest) + Floats::all(rows.offset[i]);
+            if (!bound.above(min(floor, Floats::all(rows.floor[i])))) continue;
+            bound.store(bounds + found * kPanel);
+            hits[found++] = {static_cast<uint16_t>(i), static_cast<uint16_t>(j),
+                             bound.above(Floats::all(rows.floor[i])), bound.above(floor)};
+          }
+        }
+      }
+    }
+    return found;
+  }
+
+  // Sums of 128 products in float32, added up in float64: for unit vectors the error stays under
+  // 128 × 2^-24 = 7.7e-6 at any d.
+  static void dense(const float* rows, const float* strip, int64_t d, float* out) {
+    constexpr int64_t kRun = 128;
+    constexpr int kHeight = Isa::kDenseHeight;
+    double totals[kDenseRows * kStrip] = {};
+    for (int64_t start = 0; start < d; start += kRun) {
+      const int64_t end = start + kRun < d ? start + kRun : d;
+      for (int top = 0; top < kDenseRows; top += kHeight) {
+        Floats sums[2 * kHeight];
+        for (Floats& sum : sums) sum = Floats::all(0);
+        for (int64_t c = start; c < end; ++c) {
+          const Floats left = Floats::load(strip + c * kPanel);
+          const Floats right = Floats::load(strip + (d + c) * kPanel);
+          for (int i = 0; i < kHeight; ++i) {
+            const Floats value = Floats::all(rows[(top + i) * d + c]);
+            sums[2 * i] = fma(value, left, sums[2 * i]);
+            sums[2 * i + 1] = fma(value, right, sums[2 * i + 1]);
+          }
+        }
+        for (int i = 0; i < 2 * kHeight; ++i) sums[i].store(out + top * kStrip + i * kPanel);
+      }
+      for (int i = 0; i < kDenseRows * kStrip; ++i) totals[i] += out[i];
+    }
+    for (int i = 0; i < kDenseRows * kStrip; ++i) out[i] = static_cast<float>(totals[i]);
+  }
+
+  // Random signs, then an orthonormal Walsh-Hadamard transform of `size` channels, a power of two.
+  static void mix(float* panel, int64_t size, const float* signs) {
+    const auto at = [panel](int64_t c) { return panel + c * kPanel; };
+    const float norm = 1 / sqrtf(static_cast<float>(size));
+    for (int64_t c = 0; c < size; ++c) {
+      (Floats::load(at(c)) * Floats::all(signs[c] * norm)).store(at(c));
+    }
+    for (int64_t gap = 1; gap < size; gap *= 2) {
+      for (int64_t start = 0; start < size; start += 2 * gap) {
+        for (int64_t c = start; c < start + gap; ++c) {
+          const Floats a = Floats::load(at(c)), b = Floats::load(at(c + gap));
+          (a + b).store(at(c));
+          fma(b, Floats::all(-1), a).store(at(c + gap));
+        }
+      }
+    }
+  }
+
+  static void encode(float* panel, int64_t depth, const float* signs, int8_t* codes,
+                     PanelStats* stats) {
+    // Two overlapping transforms reach every channel of any depth.
+    int64_t size = 1;
+    while (2 * size <= depth) size *= 2;
+    mix(panel, size, signs);
+    mix(panel + (depth - size) * kPanel, size, signs + depth);
+
+    Floats lowest = Floats::all(-1e-12f);  // keeps the scale of a zero row finite
+    for (int64_t c = 0; c < depth; ++c) {
+      const Floats value = Floats::load(panel + c * kPanel);
+      lowest = min(lowest, min(value, value * Floats::all(-1)));
+    }
+    float scale[kPanel], inverse[kPanel], squares[kPanel] = {}, errors[kPanel] = {};
+    int32_t sums[kPanel] = {};
+    (lowest * Floats::all(-1.0f / Isa::kLevels)).store(scale);
+    for (int i = 0; i < kPanel; ++i) inverse[i] = 1 / scale[i];
+
+    for (int64_t c = 0; c < depth; c += kCodeGroup) {
+      uint32_t packed[kPanel] = {};
+      for (int byte = 0; byte < kCodeGroup; ++byte) {
+        const float* values = panel + (c + byte) * kPanel;
+#pragma GCC unroll 1  // stays a loop, for the vectoriser
+        for (int i = 0; i < kPanel; ++i) {
+          const int32_t code = static_cast<int32_t>(values[i] * inverse[i] + 128.5f) - 128;
+          const float error = values[i] - static_cast<float>(code) * scale[i];
+          squares[i] += values[i] * values[i];
+          errors[i] += error * error;
+          sums[i] += code;
+          packed[i] |= static_cast<uint32_t>(code & 0xFF) << (8 * byte);
+        }
+      }
+      memcpy(codes + c * kPanel, packed, sizeof packed);
+    }
+    for (int i = 0; i < kPanel; ++i) {
+      stats->scale[i] = scale[i];
+      stats->length[i] = sqrtf(squares[i]);
+      stats->error[i] = sqrtf(errors[i]);
+      stats->code_sum[i] = sums[i];
+    }
+  }
+
+  static int64_t count_above(const float* values, int64_t count, float cut) {
+    int32_t above = 0;
+    for (int64_t i = 0; i < count; ++i) above += values[i] > cut;
+    return above;
+  }
+
+  static constexpr Kernels table() {
+    return {Isa::kLevels,
+            screen,
+            dense,
+            encode,
+            count_above,
+            {RowLoops<Isa, Float16>::table(), RowLoops<Isa, BFloat16>::table(),
+             RowLoops<Isa, float>::table()}};
+  }
+};
+
+}  // namespace anne::cpu

@@ -1,0 +1,80 @@
+// The inner loops, as one table of functions per instruction set.
+#pragma once
+
+#include <cstdint>
+
+#include "anne/context.hpp"
+#include "anne/matrix.hpp"
+
+namespace anne::cpu {
+
+// A panel holds 16 rows side by side, so that one vector has the same channel of each:
+// [channel][row] for floats, and [channel / 4][row][channel % 4] for int8 codes.
+inline constexpr int kPanel = 16;
+inline constexpr int kCodeGroup = 4;
+// The matrix kernels take their columns two panels at a time.
+inline constexpr int kStrip = 2 * kPanel;
+// And the dense kernel its rows eight at a time.
+inline constexpr int kDenseRows = 8;
+
+// One side of a tile. Pair (i, j) has a similarity of at most
+//   offset[i] + offset[j] + scale[i] scale[j] <code i, code j> + weight[i] weight[j].
+struct TileSide {
+  const float* offset;
+  const float* scale;
+  const float* weight;
+  const float* floor;  // a row wants the pairs whose bound exceeds its floor
+  int count;
+};
+
+struct Tile {
+  TileSide rows;             // whole panels
+  TileSide columns;          // whole strips
+  const uint8_t* row_codes;  // raised by `levels`: the instructions want one side unsigned
+  const int8_t* column_codes;
+  const int32_t* column_bias;  // cancels that raise
+  int64_t depth;               // channels, a multiple of kCodeGroup
+};
+
+// One row against one panel of columns, where some pair is wanted. Bit i is `column + i`.
+struct Hit {
+  uint16_t row;
+  uint16_t column;
+  uint16_t wanted_by_row;
+  uint16_t wanted_by_column;
+};
+
+// What quantising did to each row of a panel.
+struct PanelStats {
+  float scale[kPanel];
+  float length[kPanel];  // of the row
+  float error[kPanel];   // the length of row - scale × code
+  int32_t code_sum[kPanel];
+};
+
+// Loops over one contiguous row of a stored type, in float64.
+struct RowKernels {
+  void (*widen)(const void* row, int64_t d, double* out);
+  void (*scale)(const void* row, int64_t d, double factor, float* out);
+  double (*square)(const void* row, int64_t d);
+  double (*dot)(const void* row, int64_t d, const double* vector);
+  void (*add_scaled)(const void* row, int64_t d, double factor, double* sum);
+};
+
+struct Kernels {
+  int levels;  // codes lie in [-levels, levels]
+  // Returns the number of hits, and writes kPanel upper bounds for each.
+  int (*screen)(const Tile& tile, Hit* hits, float* bounds);
+  // out[kDenseRows][kStrip] = rows[kDenseRows][d] × a strip of two float panels.
+  void (*dense)(const float* rows, const float* strip, int64_t d, float* out);
+  // Rotates a float panel in place, by 2 × depth random signs, then quantises it.
+  void (*encode)(float* panel, int64_t depth, const float* signs, int8_t* codes, PanelStats* stats);
+  int64_t (*count_above)(const float* values, int64_t count, float cut);
+  RowKernels row[3];  // by DType; float64 is never stored
+};
+
+const Kernels& kernels_for(Simd simd);
+
+extern const Kernels kScalarKernels, kAvx2Kernels, kAvx512Kernels;
+
+}  // namespace anne::cpu

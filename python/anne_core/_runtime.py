@@ -1,0 +1,35 @@
+"""What this build can do, and how many threads it uses."""
+
+import threading
+from typing import Any
+
+from anne_core import _checks, _native
+
+_MAX_THREADS = 1024
+_threads: int | None = None
+
+
+def set_num_threads(n: int) -> None:
+    """Use `n` threads from now on, instead of every core that the process may run on."""
+    global _threads
+    _threads = min(_checks.count("n", n), _MAX_THREADS)
+
+
+def _thread_count() -> int:
+    return _threads or _native.available_cores()
+
+
+def build_info() -> dict[str, Any]:
+    """The version, the instruction set in use and those available, threads and CUDA targets."""
+    return {
+        "version": _native.version,
+        "simd": _native.simd(),
+        "available_simd": _native.available_simd(),
+        "threads": _thread_count(),
+        "cuda_targets": [],
+    }
+
+
+def cpu_backend() -> _native.Cpu:
+    # Python handles signals on the main thread alone.
+    return _native.Cpu(_thread_count(), threading.current_thread() is threading.main_thread())

@@ -1,0 +1,28 @@
+import importlib.util
+import sys
+from pathlib import Path
+
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=25,
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--native", help="a folder with another build of anne_core._native to test")
+
+
+def pytest_configure(config):
+    if folder := config.getoption("--native"):
+        assert "anne_core" not in sys.modules, "imported before its build could be swapped"
+        (path,) = Path(folder).glob("_native*.so")
+        spec = importlib.util.spec_from_file_location("anne_core._native", path)
+        sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+        spec.loader.exec_module(sys.modules[spec.name])

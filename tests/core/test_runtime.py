@@ -1,0 +1,103 @@
+"""Threads, processes, signals and the choice of instruction set."""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import anne_core
+from anne_core import _inputs, _reference
+
+FEATURES, LABELS = _inputs.make("near_duplicates", 2500, 12)
+
+
+def everything():
+    return [
+        *anne_core.aknn(FEATURES, LABELS, 30, kmax=35, balance=True),
+        *anne_core.knn(FEATURES, 10),
+        *anne_core.fine(FEATURES, LABELS),
+    ]
+
+
+def is_same(results, expected):
+    return all(map(np.array_equal, results, expected))
+
+
+def test_the_thread_count_changes_no_result(set_threads):
+    set_threads(1)
+    expected = everything()
+    for threads in (2, 7):
+        set_threads(threads)
+        assert anne_core.build_info()["threads"] == threads
+        assert is_same(everything(), expected)
+
+
+def test_calls_from_several_threads():
+    expected = everything()
+    with ThreadPoolExecutor(4) as pool:
+        assert all(pool.map(lambda _: is_same(everything(), expected), range(4)))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
+def test_a_call_after_fork():
+    expected = everything()
+    child = multiprocessing.get_context("fork").Process(
+        target=lambda: os._exit(not is_same(everything(), expected)), daemon=True
+    )
+    child.start()
+    child.join(120)
+    assert child.exitcode == 0
+
+
+def test_queries_that_outgrow_a_workers_memory_budget():
+    features, labels = _inputs.make("gaussian", 20_000, 3)
+    rows = np.argsort(-_reference.unit(features)[:, 0])[:400]
+    vote = anne_core.aknn(features, labels, 19_000, rows=rows)
+    _reference.check_aknn([part[::9] for part in vote], features, labels, 19_000, rows[::9])
+
+
+def run_python(program):
+    return subprocess.run(
+        [sys.executable, "-c", program], capture_output=True, text=True, timeout=120, check=True
+    ).stdout.strip()
+
+
+def test_ctrl_c_stops_a_call_that_would_take_hours():
+    program = """
+import os, signal, threading, numpy as np, anne_core
+signal.signal(signal.SIGINT, signal.default_int_handler)
+features, labels = np.ones((2_000_000, 2), np.float32), np.zeros(2_000_000, int)
+threading.Timer(1, os.kill, (os.getpid(), signal.SIGINT)).start()
+try:
+    anne_core.aknn(features, labels, 5)
+except KeyboardInterrupt:
+    print(anne_core.knn(features[:3], 1).index.ravel())
+"""
+    assert run_python(program) == "[1 0 0]"
+
+
+def test_the_core_does_not_import_torch():
+    assert run_python("import sys, anne_core; print('torch' in sys.modules)") == "False"
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no CPU affinity here")
+def test_threads_follow_cpu_affinity():
+    program = """
+import os, anne_core
+os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+print(anne_core.build_info()["threads"])
+"""
+    assert run_python(program) == "1"
+
+
+def test_an_instruction_set_can_be_forced(monkeypatch):
+    for name in anne_core.build_info()["available_simd"]:
+        monkeypatch.setenv("ANNE_SIMD", name)
+        assert anne_core.build_info()["simd"] == name
+    monkeypatch.setenv("ANNE_SIMD", "altivec")
+    with pytest.raises(ValueError, match=r"ANNE_SIMD is 'altivec'.*scalar"):
+        anne_core.knn(FEATURES, 1)
