@@ -1,0 +1,34 @@
+"""Train accurate classifiers on wrongly labelled data, and find the wrong labels."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from anne.errors import InputError
+
+if TYPE_CHECKING:
+    from anne.audit.label_errors import find_label_errors
+    from anne.selection.api import select
+    from anne.selection.types import Selection
+    from anne.training.api import train
+    from anne.training.run import Run
+
+__all__ = ["InputError", "Run", "Selection", "find_label_errors", "select", "train"]
+
+# These import torch, which takes seconds, so they load on first use.
+_HOMES = {
+    "Run": "anne.training.run",
+    "Selection": "anne.selection.types",
+    "find_label_errors": "anne.audit.label_errors",
+    "select": "anne.selection.api",
+    "train": "anne.training.api",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'anne' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

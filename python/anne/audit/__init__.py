@@ -1,0 +1,1 @@
+"""Error probabilities, duplicates, outliers and the report."""
