@@ -1,0 +1,97 @@
+"""The figures of a run. True labels are read here and nowhere else: they score, never steer."""
+
+import math
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from torch import Tensor
+
+from anne.data.classes import encode
+from anne.selection.types import Selection
+from anne.training.problem import Problem
+from anne.training.trainer import Epoch
+
+Record = dict[str, Any]
+
+
+class Scorer:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
+        truth = problem.train.samples.true_labels
+        truth = np.full(len(problem.train.labels), None) if truth is None else truth
+        self._known = ~pd.isna(truth)
+        self._truth = encode(truth, problem.classes)
+
+    def epoch_record(self, number: int, epoch: Epoch, probs: dict[str, Tensor]) -> Record:
+        """A line of `metrics.jsonl`, given the probabilities on each scored split."""
+        record: Record = {"epoch": number, "warmup": epoch.warmup}
+        record |= {"lr": epoch.lr, "loss": epoch.loss}
+        for name, split in self._problem.scored.items():
+            predicted = probs[name].argmax(dim=1).cpu().numpy()
+            record[f"{name}_accuracy"] = _percent(predicted == split.labels)
+        if epoch.selection is not None:
+            record |= self._selection_record(epoch.selection)
+        return record | {f"{phase}_seconds": round(s, 3) for phase, s in epoch.seconds.items()}
+
+    def _selection_record(self, selection: Selection[Tensor]) -> Record:
+        clean = selection.clean.cpu().numpy()
+        record: Record = {"clean": int(clean.sum()), "relabelled": int(selection.relabelled.sum())}
+        if selection.threshold is not None and math.isfinite(selection.threshold):
+            record["threshold"] = round(selection.threshold, 3)
+        if self._known.any():
+            right = selection.labels.cpu().numpy() == self._truth
+            record["precision"] = _percent(right[clean & self._known])
+            record["recall"] = _percent(clean[right])
+        return record
+
+    def verdicts(self, selection: Selection[Tensor] | None, probs: Tensor) -> pd.DataFrame:
+        """The table of `samples.csv`."""
+        train = self._problem.train
+        names = np.array(self._problem.classes, dtype=object)
+        confidence, predicted = probs.cpu().max(dim=1)
+        verdict = np.full(len(train.labels), "unjudged")
+        if selection is not None:
+            verdict = np.where(selection.relabelled.cpu().numpy(), "relabelled", "clean")
+            verdict[~selection.clean.cpu().numpy()] = "noisy"
+        table = pd.DataFrame(
+            {
+                "id": train.samples.ids,
+                "given_label": names[train.labels],
+                "verdict": verdict,
+                "predicted_label": names[predicted.numpy()],
+                "confidence": confidence.double().numpy().round(4),
+            }
+        )
+        if train.samples.true_labels is not None:
+            table["true_label"] = train.samples.true_labels
+        return table
+
+    def summary(self, history: list[Record], verdicts: pd.DataFrame) -> Record:
+        problem = self._problem
+        summary: Record = {"epochs": len(history), "samples": len(verdicts)}
+        summary |= {"classes": problem.classes} | problem.facts
+        if scored_on := next(iter(problem.scored), None):
+            accuracies = [record[f"{scored_on}_accuracy"] for record in history]
+            summary |= {
+                "scored_on": scored_on,
+                "best_accuracy": max(accuracies),
+                "last_accuracy": accuracies[-1],
+                "last10_accuracy": round(fmean(accuracies[-10:]), 3),
+            }
+        summary["verdicts"] = verdicts["verdict"].value_counts().to_dict()
+        if self._known.any():
+            wrong = self._known & (problem.train.labels != self._truth)
+            flagged = verdicts["verdict"].isin(["noisy", "relabelled"]).to_numpy()
+            summary |= {
+                "wrong_labels": int(wrong.sum()),
+                "wrong_labels_caught": int((flagged & wrong).sum()),
+                "right_labels_flagged": int((flagged & self._known & ~wrong).sum()),
+            }
+        return summary | {"notes": problem.notes}
+
+
+def _percent(hits: NDArray[np.bool_]) -> float | None:
+    return round(100 * float(hits.mean()), 3) if len(hits) else None

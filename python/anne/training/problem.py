@@ -1,0 +1,119 @@
+"""From the user's samples to what a run learns from and is scored on."""
+
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.data.classes import encode, find_classes, some
+from anne.data.noise import add_noise, parse_noise
+from anne.data.samples import Samples
+from anne.errors import InputError
+from anne.training.settings import Settings
+from anne.training.trainer import Stream
+
+
+@dataclass(frozen=True)
+class Split:
+    """Samples with their labels as class numbers. A class unknown to training is −1."""
+
+    samples: Samples
+    labels: NDArray[np.int64]
+
+    def take(self, chosen: NDArray[np.bool_]) -> "Split":
+        samples = self.samples if chosen.all() else self.samples.take(chosen)
+        return Split(samples, self.labels[chosen])
+
+
+@dataclass
+class Problem:
+    classes: list[Any]
+    train: Split
+    scored: dict[str, Split] = field(default_factory=dict)  # "test", then "holdout"
+    facts: dict[str, Any] = field(default_factory=dict)  # for the summary
+    notes: list[str] = field(default_factory=list)  # for the user
+
+
+def pose(samples: Samples, test: Samples | None, settings: Settings) -> Problem:
+    notes = list(samples.notes)
+    samples, labels = _labelled(samples, "training", "--labels", notes)
+    classes = find_classes(labels)
+    if len(classes) < 2:
+        raise InputError(f"Training needs two classes or more, but every label is {classes[0]!r}.")
+    if len(classes) == len(samples):
+        raise InputError(
+            "No two samples share a label. Does --label-column name a column of ids or numbers?"
+        )
+    problem = Problem(classes, Split(samples, encode(labels, classes)), notes=notes)
+    if settings.noise is not None:
+        _corrupt(problem, settings.noise, settings.seed)
+    if test is not None:
+        _add_test(problem, test)
+    if settings.holdout:
+        _hold_out(problem, settings.holdout, settings.seed)
+    return problem
+
+
+def _labelled(
+    samples: Samples, role: str, flag: str, notes: list[str]
+) -> tuple[Samples, NDArray[np.object_]]:
+    labels = np.full(len(samples), None) if samples.labels is None else samples.labels
+    present = np.array([label is not None for label in labels], dtype=bool)
+    if not present.any():
+        raise InputError(f"The {role} data has no labels. Give a table of them with {flag}.")
+    if present.all():
+        return samples, labels
+    notes.append(f"Left out {(~present).sum():,} of {len(samples):,} {role} rows: no label.")
+    return samples.take(present), labels[present]
+
+
+def _corrupt(problem: Problem, text: str, seed: int) -> None:
+    samples, noise = problem.train.samples, parse_noise(text)
+    noisy = add_noise(
+        noise, problem.train.labels, problem.classes, seed=seed, inputs=samples.inputs
+    )
+    if samples.true_labels is None:
+        samples = replace(samples, true_labels=samples.labels)
+    problem.train = Split(samples, noisy.labels)
+    problem.facts |= {"nominal_noise_rate": noisy.nominal_rate, "real_noise_rate": noisy.real_rate}
+    problem.notes.append(
+        f"Noise {noise}: {noisy.nominal_rate:.1%} of the labels were drawn anew, "
+        f"and {noisy.real_rate:.1%} ended up wrong."
+    )
+
+
+def _add_test(problem: Problem, test: Samples) -> None:
+    problem.notes += [note for note in test.notes if note not in problem.notes]
+    test, labels = _labelled(test, "test", "--test-labels", problem.notes)
+    encoded = encode(labels, problem.classes)
+    unseen = find_classes(labels[encoded < 0])
+    if (encoded < 0).all():
+        raise InputError(
+            f"The test set's classes ({some(unseen)}) and the training set's "
+            f"({some(problem.classes)}) have none in common."
+        )
+    if unseen:
+        problem.notes.append(
+            f"Classes that appear only in the test set: {some(unseen)}. "
+            f"Their {(encoded < 0).sum():,} samples count as errors."
+        )
+    problem.facts["test_only_classes"] = unseen
+    problem.scored["test"] = Split(test, encoded)
+
+
+def _hold_out(problem: Problem, share: float, seed: int) -> None:
+    labels = problem.train.labels
+    order = np.random.default_rng((seed, Stream.HOLDOUT)).permutation(len(labels))
+    # One sample of each class stays, so that no class is lost to training.
+    spare = np.delete(order, np.unique(labels[order], return_index=True)[1])
+    count = round(share * len(labels))
+    if not 0 < count <= min(len(spare), len(labels) - 2):
+        outcome = "too few to train on" if count else "none to score"
+        raise InputError(f"holdout {share:g} of {len(labels):,} samples leaves {outcome}.")
+    held = np.isin(np.arange(len(labels)), spare[:count])
+    problem.scored["holdout"], problem.train = problem.train.take(held), problem.train.take(~held)
+    problem.notes.append(
+        f"Holding out {count:,} samples. They are scored against their given labels, "
+        "which are noisy too, so even a perfect classifier stays under 100%."
+    )

@@ -1,0 +1,56 @@
+"""What a run shows while it goes: a bar in a terminal, a line an epoch in a log."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
+
+
+class Display:
+    def __init__(self, visible: bool) -> None:
+        # Class names and paths are the user's text, never markup.
+        self._console = Console(
+            quiet=not visible, markup=False, highlight=False, emoji=False, soft_wrap=True
+        )
+        self._live = self._console.is_terminal or self._console.is_jupyter
+        self._bar = Progress(
+            TextColumn("{task.description}"),
+            BarColumn(),
+            TimeRemainingColumn(),
+            TextColumn("left  {task.fields[status]}"),
+            console=self._console,
+            disable=not (visible and self._live),
+            refresh_per_second=4,
+            speed_estimate_period=3600,  # long enough to span the pauses for selection
+        )
+
+    def say(self, text: str) -> None:
+        self._console.print(text)
+
+    @contextmanager
+    def training(self, method: str, epochs: int, steps: int) -> Iterator[None]:
+        self._method, self._epochs, self._start = method, epochs, time.monotonic()
+        self._task = self._bar.add_task(f"{method} 0/{epochs}", total=epochs * steps, status="")
+        with self._bar:
+            yield
+
+    def step(self) -> None:
+        self._bar.advance(self._task)
+
+    def epoch(self, record: dict[str, Any]) -> None:
+        done = record["epoch"]
+        parts = [f"loss {record['loss']:.3f}"]
+        if "clean" in record:
+            parts.append(f"selected {record['clean']:,}")
+        for split in ("test", "holdout"):
+            if f"{split}_accuracy" in record:
+                parts.append(f"{split} {record[f'{split}_accuracy']:.1f}%")
+        title, status = f"{self._method} {done}/{self._epochs}", "  ".join(parts)
+        self._bar.update(self._task, description=title, status=status)
+        if not self._live:
+            left = (time.monotonic() - self._start) * (self._epochs - done) / done
+            self.say(f"{title}  {timedelta(seconds=round(left))} left  {status}")

@@ -1,0 +1,198 @@
+"""The one loop: select, then train, for any method."""
+
+import math
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from anne.data.augment_basic import Randomness, send
+from anne.data.views import View
+from anne.errors import InputError
+from anne.models import Network
+from anne.objectives.base import Batch, Draw, Objective
+from anne.objectives.cross_entropy import CrossEntropy
+from anne.selection.types import Evidence, Selection, Selector
+from anne.training.feed import Feed
+from anne.training.methods import METHODS
+from anne.training.settings import Settings
+
+
+class Stream(IntEnum):
+    """What random numbers are for. With the seed and the epoch, this keys a generator."""
+
+    WEIGHTS = 1
+    HOLDOUT = 2
+    SELECTION = 3
+    PLAN = 4
+    VIEWS = 5
+    DROPOUT = 6
+
+
+@dataclass(frozen=True)
+class Epoch:
+    lr: float
+    loss: float
+    warmup: bool
+    selection: Selection[Tensor] | None
+    seconds: dict[str, float]
+
+
+class Trainer:
+    """Trains a network an epoch at a time.
+
+    Its whole state is in `objective` (which holds the network), `optimiser` and `memory`: the
+    learning rate and every generator are functions of the seed and the epoch's number.
+    """
+
+    def __init__(self, network: Network, feed: Feed, labels: Tensor, settings: Settings) -> None:
+        self.network, self.settings = network, settings
+        self._feed, self._labels, self._device = feed, labels, labels.device
+        self._method = METHODS[settings.method]
+        self.objective = self._method.objective(network, settings).to(self._device)
+        self.optimiser = torch.optim.SGD(
+            self.objective.parameters(),
+            lr=settings.lr,
+            momentum=settings.momentum,
+            weight_decay=settings.weight_decay,
+            foreach=True,
+        )
+        self.memory: dict[View, Tensor] = {}  # probabilities, averaged over recent epochs
+        self._batch_size = min(settings.batch_size, len(feed))
+        self.steps = math.ceil(len(feed) / self._batch_size)
+
+    def run_epoch(self, epoch: int, on_step: Callable[[], None] = lambda: None) -> Epoch:
+        """Runs the epoch of this number, counted from 0."""
+        selector, objective, settings = self._method.selector, self.objective, self.settings
+        warmup = selector is not None and epoch < settings.warmup
+        if warmup:
+            selector = METHODS[settings.warmup_method].selector
+            objective = objective if selector else CrossEntropy(self.network, settings)
+            # A network this young finds every label plausible.
+            gamma_r = settings.gamma_r if settings.warmup_relabels else 1.0
+            settings = settings.model_copy(update={"kappa": None, "gamma_r": gamma_r})
+
+        seconds = {"features": 0.0, "selection": 0.0}
+        selection = self._select(selector, settings, epoch, seconds) if selector else None
+        lr = cosine_lr(settings, epoch)
+        dropout = seeded_torch(self._device, settings.seed, Stream.DROPOUT, epoch)
+        with self._timed(seconds, "training"), dropout:
+            loss = self._train(objective, selection, lr, epoch, on_step)
+        _require_finite(loss, epoch)
+        return Epoch(lr, float(loss), warmup, selection, seconds)
+
+    def judge(self) -> tuple[Selection[Tensor] | None, Tensor]:
+        """The method's verdicts and the probabilities, on unaugmented inputs, after training."""
+        features, probs = self.infer(self._feed)
+        _require_finite(probs, self.settings.epochs - 1)
+        evidence = Evidence(features, self._labels, probs, probs, self.settings.seed)
+        selector = self._method.selector
+        return selector(evidence, self.settings) if selector else None, probs
+
+    @torch.no_grad()
+    def infer(self, feed: Feed, view: View = "plain", epoch: int = 0) -> tuple[Tensor, Tensor]:
+        """The features and class probabilities of every sample, left on the device."""
+        self.network.eval()
+        size = 4 * self.settings.batch_size  # a step holds as many
+        draw = Draw(np.split(np.arange(len(feed)), range(size, len(feed), size)), (view,))
+        batches = feed.read(draw, self._random(Stream.SELECTION, epoch))
+        features = torch.cat([self.network.features(inputs) for (inputs,) in batches])
+        return features, self.network.head(features).softmax(dim=1)
+
+    def _select(
+        self, selector: Selector, settings: Settings, epoch: int, seconds: dict[str, float]
+    ) -> Selection[Tensor]:
+        with self._timed(seconds, "features"):
+            features, probs = self.infer(self._feed, "weak", epoch)
+            plain_probs = probs = self._remember("weak", probs, epoch)
+            if self.settings.kappa is not None:
+                plain_probs = self._remember("plain", self.infer(self._feed)[1], epoch)
+        _require_finite(probs, epoch - 1)
+        with self._timed(seconds, "selection"):
+            evidence = Evidence(features, self._labels, probs, plain_probs, settings.seed + epoch)
+            return selector(evidence, settings)
+
+    def _remember(self, view: View, probs: Tensor, epoch: int) -> Tensor:
+        """Averages over epochs, so that one epoch's whim is not relabelled into the next."""
+        # The past counts for less at first, and the untrained network's guesses not at all.
+        past = min(self.settings.probs_memory, (epoch - 1) / (epoch + 1))
+        if past > 0 and view in self.memory:
+            probs = probs.lerp(self.memory[view], past)
+        if self.settings.probs_memory:
+            self.memory[view] = probs
+        return probs
+
+    def _train(
+        self,
+        objective: Objective,
+        selection: Selection[Tensor] | None,
+        lr: float,
+        epoch: int,
+        on_step: Callable[[], None],
+    ) -> Tensor:
+        labels = selection.labels if selection else self._labels
+        clean = selection.clean if selection else torch.ones_like(labels, dtype=torch.bool)
+        random = self._random(Stream.PLAN, epoch).host
+        shape = (self.steps, self._batch_size)
+        draws = objective.plan(labels.cpu().numpy(), clean.cpu().numpy(), shape, random)
+
+        def batches(number: int, draw: Draw) -> Iterator[Batch]:
+            stream = self._feed.read(draw, self._random(Stream.VIEWS, epoch, number))
+            for rows, views in zip(draw.rows, stream, strict=True):
+                index = send(rows, self._device)
+                yield Batch(views, labels[index], clean[index])
+
+        for group in self.optimiser.param_groups:
+            group["lr"] = lr
+        objective.train()
+        total = torch.zeros((), device=self._device)
+        for step in zip(*(batches(*numbered) for numbered in enumerate(draws)), strict=True):
+            loss = objective(step, random)
+            self.optimiser.zero_grad()
+            loss.backward()
+            self.optimiser.step()
+            total += loss.detach()
+            on_step()
+        return total / self.steps
+
+    def _random(self, stream: Stream, *key: int) -> Randomness:
+        return Randomness.seeded(self._device, self.settings.seed, stream, *key)
+
+    @contextmanager
+    def _timed(self, seconds: dict[str, float], phase: str) -> Iterator[None]:
+        start = time.perf_counter()
+        yield
+        if self._device.type != "cpu":
+            torch.accelerator.synchronize(self._device)
+        seconds[phase] = time.perf_counter() - start
+
+
+def cosine_lr(settings: Settings, epoch: int) -> float:
+    fall = (1 - math.cos(math.pi * epoch / settings.epochs)) / 2
+    return settings.lr * (1 - fall * (1 - settings.final_lr_share))
+
+
+@contextmanager
+def seeded_torch(device: torch.device, *key: int) -> Iterator[None]:
+    """Seeds torch's global generators, which layers draw from, and then restores them."""
+    gpus = [device] if device.type == "cuda" else []
+    with torch.random.fork_rng(gpus, device_type="cuda"):
+        seed = int(np.random.default_rng(key).integers(2**63))
+        torch.default_generator.manual_seed(seed)
+        for gpu in gpus:
+            with torch.cuda.device(gpu):
+                torch.cuda.manual_seed(seed)
+        yield
+
+
+def _require_finite(values: Tensor, epoch: int) -> None:
+    if not values.isfinite().all():
+        raise InputError(
+            f"Training diverged in epoch {epoch + 1}: the loss or the outputs became NaN or "
+            "infinite. Try a lower learning rate, such as --set lr=0.005."
+        )

@@ -1,0 +1,97 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from PIL import Image
+
+from anne.cli import main
+
+
+@pytest.fixture
+def anne(monkeypatch, capsys, tmp_path):
+    """Runs a command line in a folder that holds data.npz, and x.npy with labels.csv."""
+    monkeypatch.chdir(tmp_path)
+    y = np.arange(60) % 2
+    x = np.random.default_rng(0).normal(size=(60, 4)) + 3 * y[:, None]
+    np.savez("data.npz", x=x, y=y)
+    np.save("x.npy", x)
+    names = np.array(["[red]", "dog"])
+    table = pd.DataFrame({"label": names[y], "crowd": names[y ^ (np.arange(60) < 6)]})
+    table.to_csv("labels.csv", index=False)
+
+    def run(line):
+        monkeypatch.setattr(sys, "argv", ["anne", *line.split()])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_help_does_not_import_torch():
+    command = [sys.executable, "-X", "importtime", "-m", "anne", "train", "--help"]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert "--true-label-column" in result.stdout
+    assert "typer" in result.stderr and "torch" not in result.stderr
+
+
+def test_train_takes_tables_and_settings(anne, tmp_path):
+    code, out, _ = anne(
+        "train x.npy --labels labels.csv --label-column crowd --true-label-column label "
+        "--test x.npy --test-labels labels.csv --epochs 3 --device cpu --out runs/a "
+        "--set gamma_r=0.8 --set kappa=none --set balance_votes=false"
+    )
+    assert code == 0
+    assert "anne 3/3" in out and "Test accuracy" in out and "of 6 wrong labels" in out
+    settings = json.loads((tmp_path / "runs/a/settings.json").read_text())["settings"]
+    assert [settings[key] for key in ("gamma_r", "kappa", "balance_votes")] == [0.8, None, False]
+    assert set(pd.read_csv("runs/a/samples.csv")["predicted_label"]) == {"[red]", "dog"}
+
+
+def test_noise_prints_both_rates_and_holdout_its_caveat(anne):
+    code, out, _ = anne(
+        "train data.npz --noise sym:0.5 --holdout 0.2 --limit 40 --method ce --epochs 1 --out a"
+    )
+    assert code == 0
+    assert "50.0% of the labels" in out and "ended up wrong" in out
+    assert "32 samples" in out and "against noisy labels" in out
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("train absent.npz --out a", "absent.npz does not exist"),
+        ("train x.npy --out a", "--labels"),
+        ("train data.npz --out x.npy", "x.npy is a file"),
+        ("train data.npz --out x.npy/a", "Cannot write the run to x.npy"),
+        ("train data.npz --out a --set lr", "KEY=VALUE"),
+        ("train data.npz --out a --set epoch=3", "Did you mean epochs"),
+        ("train data.npz --out a --set out=b", "no setting 'out'"),
+        ("train data.npz --out a --set epochs=3 --epochs 4", "Keep one"),
+        ("demo --seed -1", "seed cannot be -1"),
+    ],
+)
+def test_a_mistake_gets_one_line(anne, line, message):
+    code, _, error = anne(line)
+    assert code == 1
+    assert message in error and error.count("\n") == 1
+
+
+def test_the_demo_compares_both_methods_and_spares_an_earlier_one(anne, tmp_path, monkeypatch):
+    from anne.training import demo
+
+    # The full demo's accuracy is bench/accuracy.py's to check.
+    monkeypatch.setattr(demo, "train", lambda *a, train=demo.train, **k: train(*a, epochs=6, **k))
+    (tmp_path / "runs/demo").mkdir(parents=True)
+    code, out, _ = anne("demo")
+    assert code == 0
+    for method in ("ce", "anne"):
+        summary = json.loads((tmp_path / "runs/demo-2" / method / "summary.json").read_text())
+        assert f"{summary['last_accuracy']:.1f}%" in out.split("neither has seen")[1]
+    assert summary["last_accuracy"] > 85
+    assert f"Caught {summary['wrong_labels_caught']} of {summary['wrong_labels']}" in out
+    assert Image.open("runs/demo-2/demo.png").width > 1000
+    assert "already holds a run" in anne("demo --out runs/demo-2")[2]

@@ -1,0 +1,53 @@
+import copy
+
+import numpy as np
+import torch
+
+from anne.data.augment_basic import Randomness
+from anne.data.views import ImageViews
+from anne.models import build_network
+from anne.objectives.base import Draw
+from anne.training.feed import DeviceFeed
+from anne.training.settings import check_choices, resolve
+from anne.training.trainer import Trainer
+from tests.training.test_train import images, same_weights
+
+CPU = torch.device("cpu")
+
+
+def trainer(**choices):
+    scale = torch.full((1, 1, 1), 100.0)
+    feed = DeviceFeed(torch.tensor(images(24, (8, 8, 1))), ImageViews(scale, 1, True, "cutout"))
+    network = build_network("small-cnn", (1, 8, 8), 3, scale, scale)
+    chosen = check_choices({"epochs": 4, "batch_size": 8} | choices)
+    return Trainer(
+        network, feed, torch.arange(24) % 3, resolve(chosen, (1, 8, 8), 24, 3, CPU)
+    ), feed
+
+
+def test_three_attributes_are_the_whole_state():
+    (first, _), (second, _) = trainer(), trainer()
+    for epoch in range(2):
+        first.run_epoch(epoch)
+    second.objective.load_state_dict(first.objective.state_dict())
+    second.optimiser.load_state_dict(copy.deepcopy(first.optimiser.state_dict()))
+    second.memory = dict(first.memory)
+    ours, theirs = first.run_epoch(2), second.run_epoch(2)
+    assert torch.equal(ours.selection.confidence, theirs.selection.confidence)
+    assert same_weights(first.objective, second.objective)
+
+
+def test_selection_sees_probabilities_averaged_over_epochs():
+    (loop, feed), seen = trainer(probs_memory=0.4), []
+    for epoch in range(4):
+        seen.append(loop.infer(feed, "weak", epoch)[1])
+        selection = loop.run_epoch(epoch).selection
+    average = 0.6 * seen[3] + 0.4 * (2 / 3 * seen[2] + 1 / 3 * seen[1])
+    torch.testing.assert_close(selection.confidence, average.amax(dim=1))
+
+
+def test_a_feed_mixes_inputs_before_it_makes_their_views():
+    inputs = torch.tensor([0, 100, 200], dtype=torch.uint8).view(3, 1, 1, 1)
+    feed = DeviceFeed(inputs, lambda batch, view, random: batch.flatten().tolist())
+    draw = Draw([np.array([2, 0, 1])], ("weak",), np.array([0.75]))
+    assert list(feed.read(draw, Randomness.seeded(CPU, 0))) == [([175, 50, 75],)]
