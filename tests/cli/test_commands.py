@@ -84,7 +84,7 @@ def test_the_demo_compares_both_methods_and_spares_an_earlier_one(anne, tmp_path
     from anne.training import demo
 
     # The full demo's accuracy is bench/accuracy.py's to check.
-    monkeypatch.setattr(demo, "train", lambda *a, train=demo.train, **k: train(*a, epochs=6, **k))
+    monkeypatch.setattr(demo, "_EPOCHS", 6)
     (tmp_path / "runs/demo").mkdir(parents=True)
     code, out, _ = anne("demo")
     assert code == 0

@@ -189,6 +189,7 @@ def test_three_samples_and_constant_features_are_enough():
         ({"model": "small-cnn"}, "model must be mlp"),
         ({"epochs": 0}, "epochs cannot be 0"),
         ({"lr": "nan"}, "lr cannot be 'nan'"),
+        ({"data": images(), "shift": 10**6}, "shift cannot be 1000000"),
         ({"noise": "lots"}, "--noise lots"),
         ({"holdout": 0.001}, "none to score"),
         ({"holdout": 0.999}, "too few to train on"),

@@ -1,13 +1,15 @@
 import copy
 
 import numpy as np
+import pytest
 import torch
 
 from anne.data.augment_basic import Randomness
 from anne.data.views import ImageViews
 from anne.models import build_network
-from anne.objectives.base import Draw
-from anne.training.feed import DeviceFeed
+from anne.objectives.base import Batch, Draw
+from anne.training.feed import DeviceFeed, build_views
+from anne.training.methods import METHODS
 from anne.training.settings import check_choices, resolve
 from anne.training.trainer import Trainer
 from tests.training.test_train import images, same_weights
@@ -51,3 +53,29 @@ def test_a_feed_mixes_inputs_before_it_makes_their_views():
     feed = DeviceFeed(inputs, lambda batch, view, random: batch.flatten().tolist())
     draw = Draw([np.array([2, 0, 1])], ("weak",), np.array([0.75]))
     assert list(feed.read(draw, Randomness.seeded(CPU, 0))) == [([175, 50, 75],)]
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize(
+    ("shape", "choices"),
+    [((5,), {}), ((3, 8, 8), {}), ((3, 8, 8), {"variant": "paper", "strong_view": "autoaugment"})],
+)
+def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choices):
+    # Meta tensors have no values: reading one, or mixing it with a CPU tensor, raises.
+    settings = resolve(check_choices(choices), shape, 200, 2, CPU)
+    is_image = len(shape) == 3
+    scale = torch.ones((3, 1, 1) if is_image else shape, device="meta")
+    kind = torch.uint8 if is_image else torch.float32
+    inputs = torch.empty(200, *shape[::-1], dtype=kind, device="meta")
+    feed = DeviceFeed(inputs, build_views(settings, scale, scale))
+    network = build_network(settings.model, shape, 2, scale, scale)
+    objective = METHODS[method].objective(network, settings).to("meta")
+
+    random, labels = Randomness.seeded(CPU, 0), np.arange(200) % 2
+    on_device = torch.tensor(labels, device="meta")
+    batches = [
+        Batch(next(feed.read(draw, random)), on_device, on_device.bool())
+        for draw in objective.plan(labels, labels == 0, (1, 200), random.host)
+    ]
+    objective(batches, random.host).backward()
+    assert network.head.weight.grad.is_meta

@@ -1,7 +1,6 @@
 """The demo: plain training and ANNE, side by side, on digits with scrambled labels."""
 
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -16,10 +15,11 @@ from anne.training.settings import check_choices
 
 PICTURE = "demo.png"
 _TRAINING_DIGITS = 1400  # of 1,797; the rest are the test set
+_EPOCHS = 45  # fewer than the default, to end well within a minute
 _SHOWN = (2, 14)
 
 
-def run_demo(out: Path, seed: int = 0, **settings: Any) -> dict[str, Run]:
+def run_demo(out: Path, seed: int = 0) -> dict[str, Run]:
     """Trains both methods into subfolders of `out`, and draws the picture beside them."""
     check_choices({"seed": seed})
     methods = ("ce", "anne")
@@ -40,10 +40,10 @@ def run_demo(out: Path, seed: int = 0, **settings: Any) -> dict[str, Run]:
             test_labels=test_labels,
             method=method,
             noise="sym:0.5",
+            epochs=_EPOCHS,
             seed=seed,
             device="cpu",  # digits this small would leave a GPU idle
             out=out / method,
-            **settings,
         )
         for method in methods
     }

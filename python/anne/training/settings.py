@@ -83,7 +83,10 @@ def resolve(
         | objective_preset(chosen.variant)
         | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
     )
-    return Settings.checked(defaults | choices)
+    settings = Settings.checked(defaults | choices)
+    if len(shape) == 3 and settings.shift > max(shape[1:]):
+        raise InputError(f"shift cannot be {settings.shift}: it is larger than the images.")
+    return settings
 
 
 def _loop_preset(variant: Variant, epochs: int) -> dict[str, Any]:
