@@ -6,6 +6,8 @@ from typing import Annotated
 
 import typer
 
+from anne.cli.apply import apply
+from anne.cli.audit import audit
 from anne.cli.demo import demo
 from anne.cli.train import train
 from anne.errors import InputError
@@ -19,6 +21,8 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(train)
+app.command()(audit)
+app.command()(apply)
 
 
 def _show_version(asked: bool) -> None:

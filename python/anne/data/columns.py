@@ -26,10 +26,11 @@ class Columns:
     id: str | None = None
     true_label: str | None = None
     is_test: bool = False
+    text: str | None = None
 
     @property
     def names(self) -> list[str]:
-        return [name for name in (self.label, self.id, self.true_label) if name]
+        return [name for name in (self.label, self.id, self.true_label, self.text) if name]
 
     def find_id(self, table: Table, defaults: tuple[str, ...] = ("id", "path")) -> str | None:
         if self.id is not None and not self.is_test:
@@ -51,7 +52,7 @@ class Columns:
         candidates = [
             column
             for column in table.columns
-            if column not in (id_column, true_label)
+            if column not in (id_column, true_label, table.find(self.text))
             and column_key(column) not in (*INDEX_COLUMNS, "id", "path")
         ]
         if self.is_test and true_label is not None and not candidates:

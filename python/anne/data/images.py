@@ -6,7 +6,7 @@ import tempfile
 import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, overload
@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageOps, UnidentifiedImageError
 
+from anne.data import progress
 from anne.errors import InputError
 
 # Images of one size within both limits are held in memory as one array.
@@ -76,10 +77,21 @@ class ImageFiles(Sequence[NDArray[np.uint8]]):
             file.seek(location.offset)
             return file.read(location.size)
 
-    def open(self, index: int) -> Image.Image:
-        """The image in RGB, for transforms that take Pillow's images."""
+    def open(self, index: int, least_side: int | None = None) -> Image.Image:
+        """The image in RGB. With `least_side`, a JPEG may be decoded as small as that."""
+        with self._opened(index) as image:
+            if least_side:
+                image.draft(None, (least_side, least_side))
+            return _normalise(image).convert("RGB")
+
+    def stored_size(self, index: int) -> tuple[int, int]:
+        with self._opened(index) as image:
+            return image.size
+
+    @contextmanager
+    def _opened(self, index: int) -> Iterator[Image.Image]:
         try:
-            return _normalise(_open(self.read_bytes(index))).convert("RGB")
+            yield _open(self.read_bytes(index))
         except (OSError, SyntaxError, ValueError) as error:
             raise InputError(
                 f"{self.locations[index]} can no longer be read: {_fault(error)}."
@@ -127,7 +139,8 @@ def load_images(
     locations: list[Any] = []
     scratch: _Scratch | None = None
     in_memory = True
-    for row, (source, result) in zip(rows.tolist(), _inspect_all(sources), strict=True):
+    inspected = _inspect_all(sources, len(rows))
+    for row, (source, result) in zip(rows.tolist(), inspected, strict=True):
         if isinstance(result, str):
             faults[row] = result
             continue
@@ -151,7 +164,7 @@ def resize_images(images: NDArray[Any] | ImageFiles, shape: Sequence[int]) -> ND
     height, width, channels = shape
     resized = np.empty((len(images), height, width, channels), dtype=np.uint8)
     for row in range(len(images)):
-        image = _to_pillow(images[row]).convert("L" if channels == 1 else "RGB")
+        image = to_pillow(images[row]).convert("L" if channels == 1 else "RGB")
         resized[row] = np.atleast_3d(np.asarray(ImageOps.fit(image, (width, height))))
     return resized
 
@@ -163,12 +176,12 @@ def as_image_files(images: NDArray[Any] | ImageFiles) -> ImageFiles:
     scratch = _Scratch()
     spans = []
     for pixels in images:
-        _to_pillow(pixels).save(encoded := io.BytesIO(), "BMP")
+        to_pillow(pixels).save(encoded := io.BytesIO(), "BMP")
         spans.append(scratch.append(encoded.getvalue()))
     return ImageFiles(spans, [scratch])
 
 
-def _to_pillow(pixels: NDArray[np.uint8]) -> Image.Image:
+def to_pillow(pixels: NDArray[np.uint8]) -> Image.Image:
     return Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
 
 
@@ -181,15 +194,19 @@ _Inspected: TypeAlias = NDArray[np.uint8] | str | None
 
 
 def _inspect_all(
-    sources: Iterable[str | bytes | None],
+    sources: Iterable[str | bytes | None], count: int
 ) -> Iterator[tuple[str | bytes | None, _Inspected]]:
     """`_inspect` on a few threads, a bounded number of images at a time."""
     remaining = iter(sources)
     threads = min(os.cpu_count() or 1, 8)
-    with ThreadPoolExecutor(threads) as pool:
+    with (
+        ThreadPoolExecutor(threads) as pool,
+        progress.counting("Checking images", count) as advance,
+    ):
         while chunks := [chunk for _ in range(threads) if (chunk := list(islice(remaining, 64)))]:
             results = pool.map(lambda chunk: [_inspect(source) for source in chunk], chunks)
             for chunk, result in zip(chunks, results, strict=True):
+                advance(len(chunk))
                 yield from zip(chunk, result, strict=True)
 
 

@@ -15,13 +15,20 @@ from anne.errors import InputError
 def attach_table(listing: Listing, table: Table, columns: Columns, limit: int | None) -> None:
     """Replace the listing's labels with the table's."""
     id_column = columns.find_id(table)
+    listing.table_rows = None
     if id_column is None:
-        table = _by_position(listing, table)
+        whole, table = table, _by_position(listing, table)
         rows = np.arange(listing.count)
+        if table is not whole:
+            listing.table_rows = whole.filled_rows()
+        elif listing.ids is not None:
+            listing.table_rows = rows
     else:
         table = table.without_empty_rows()
         ids = ids_in(table, id_column)
         if listing.ids is None or _only_numbers_rows(listing, listing.ids, ids):
+            if listing.ids is not None:
+                listing.table_rows = np.arange(listing.count)
             rows = _by_row_number(listing, table, ids, limit)
         else:
             rows = _by_id(listing, listing.ids, table, ids)

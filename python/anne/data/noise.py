@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from anne.data.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES, CIFAR100_SUPERCLASSES
 from anne.data.classes import encode, some
 from anne.data.images import ImageFiles, as_image_files, resize_images
-from anne.data.samples import Inputs, seeded
+from anne.data.samples import Inputs, kind_of, seeded
 from anne.errors import InputError
 
 _CIFAR10_FLIPS = {
@@ -96,6 +96,8 @@ def add_noise(
         raise InputError(f"--noise {noise} needs at least two classes.")
     if noise.kind in ("idn", "open") and (inputs is None or len(inputs) != len(labels)):
         raise InputError(f"--noise {noise} needs one input for each label.")
+    if noise.kind in ("idn", "open") and inputs is not None and kind_of(inputs) == "texts":
+        raise InputError(f"--noise {noise} needs images or features, not texts.")
     rng = seeded(seed, "noise")
     noisy = np.array(labels, dtype=np.int64)
     is_open = np.zeros(len(noisy), dtype=bool)

@@ -24,9 +24,9 @@ from anne.errors import InputError
 
 def list_parquet(files: Sequence[Path], name: str, columns: Columns, with_labels: bool) -> Listing:
     """The inputs are the image column, else the column of vectors, else the numeric columns."""
-    schema = _common_schema(files)
+    schema = common_schema(files)
     notes: list[str] = []
-    scalars = [field.name for field in schema if not _is_input(field.type)]
+    scalars = scalar_columns(schema)
     load: Loader
     if image := _only(name, "image", [f.name for f in schema if _is_image(f.type)]):
         load = partial(_load_images, files, image)
@@ -54,11 +54,18 @@ def list_parquet(files: Sequence[Path], name: str, columns: Columns, with_labels
     return listing
 
 
+def image_names(file: Path) -> NDArray[Any] | None:
+    """The ids of a file that has images and no column of ids."""
+    schema = common_schema([file])
+    image = _only(str(file), "image", [f.name for f in schema if _is_image(f.type)])
+    return None if image is None else _image_paths([file], schema, image)
+
+
 def holds_images(file: Path) -> bool:
-    return any(_is_image(field.type) for field in _common_schema([file]))
+    return any(_is_image(field.type) for field in common_schema([file]))
 
 
-def _common_schema(files: Sequence[Path]) -> pa.Schema:
+def common_schema(files: Sequence[Path]) -> pa.Schema:
     schemas = []
     for file in files:
         with reading(file, "Parquet"):
@@ -88,8 +95,8 @@ def _is_vector(kind: pa.DataType) -> bool:
     return isinstance(kind, lists) and _is_number(kind.value_type)
 
 
-def _is_input(kind: pa.DataType) -> bool:
-    return bool(pa.types.is_nested(kind)) or _is_binary(kind)
+def scalar_columns(schema: pa.Schema) -> list[str]:
+    return [f.name for f in schema if not (pa.types.is_nested(f.type) or _is_binary(f.type))]
 
 
 def _only(name: str, usual: str, candidates: list[str]) -> str | None:
@@ -119,7 +126,7 @@ def _feature_columns(file: Path, schema: pa.Schema, columns: Columns, name: str)
     if not numeric:
         raise InputError(
             f"{name} has no column of images, of vectors or of numbers, only: "
-            f"{some(map(repr, schema.names), most=20)}."
+            f"{some(map(repr, schema.names), most=20)}. If one holds texts, give --text-column."
         )
     return numeric
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
-from typing import Any, Self, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -13,12 +13,21 @@ Inputs: TypeAlias = NDArray[Any] | ImageFiles
 Labels: TypeAlias = NDArray[np.object_]
 
 
+def kind_of(inputs: Inputs) -> Literal["features", "images", "texts"]:
+    if isinstance(inputs, ImageFiles) or inputs.ndim == 4:
+        return "images"
+    return "texts" if inputs.ndim == 1 else "features"
+
+
 @dataclass(frozen=True, eq=False)
 class Samples:
     """Inputs with the user's own ids and labels."""
 
     inputs: Inputs
-    """N×d float32 features, N×H×W×C uint8 images (C is 1 or 3), or images left on disk."""
+    """N×d float32 features, N×H×W×C uint8 images (C is 1 or 3), images left on disk, or N texts.
+
+    Texts are an array of `str` objects, and come only to a caller that names a text column.
+    """
     ids: NDArray[Any]
     """The user's paths or keys, else row numbers from 0."""
     labels: Labels | None = None
@@ -27,16 +36,18 @@ class Samples:
     notes: tuple[str, ...] = ()
     """Sentences to show to the user."""
     unreadable: tuple[tuple[Any, str], ...] = ()
-    """The id of each image that was skipped, and why."""
+    """The id of each image or text that was skipped, and why."""
     unlisted: tuple[Any, ...] = ()
     """The ids that the label table does not mention."""
+    table_rows: NDArray[np.intp] | None = None
+    """Each sample's row number in its label table, only where the ids would not find it there."""
 
     def __len__(self) -> int:
         return len(self.ids)
 
     @property
     def is_images(self) -> bool:
-        return isinstance(self.inputs, ImageFiles) or self.inputs.ndim == 4
+        return kind_of(self.inputs) == "images"
 
     def take(self, indices: ArrayLike) -> Self:
         """The samples at these positions, or under this boolean mask, with their ids."""
@@ -48,6 +59,7 @@ class Samples:
             ids=self.ids[rows],
             labels=None if self.labels is None else self.labels[rows],
             true_labels=None if self.true_labels is None else self.true_labels[rows],
+            table_rows=None if self.table_rows is None else self.table_rows[rows],
         )
 
 
@@ -70,6 +82,9 @@ class Listing:
     notes: list[str] = field(default_factory=list)
     unreadable: list[tuple[Any, str]] = field(default_factory=list)
     unlisted: list[Any] = field(default_factory=list)
+    table_rows: NDArray[np.intp] | None = None
+    noun: str = "image"
+    """What to call an input that cannot be loaded."""
 
 
 def seeded(seed: int, purpose: str) -> np.random.Generator:

@@ -19,6 +19,7 @@ from anne.data.parquet import list_parquet
 from anne.data.path_tables import list_tree_with_table
 from anne.data.samples import Listing, Samples, seeded
 from anne.data.tables import PARQUET_SUFFIXES, read_table
+from anne.data.texts import list_texts
 from anne.errors import InputError
 
 
@@ -54,26 +55,31 @@ def read_samples(
     is_test: bool = False,
     split: str | None = None,
     ignore_labels: bool = False,
+    text_column: str | None = None,
 ) -> Samples:
     """Read `data` (a path, a known name, an array or a tensor) with `labels` (a path or sequence).
 
     A test set falls back on the default columns where it lacks the named ones. Of data that has
     splits, `split` is read: by default `train`, or for a test set the first of `held_out_splits`.
     `ignore_labels` is for prediction, where it does not matter which column holds the labels.
+    With `text_column`, `data` is a table and the inputs are texts. Inside `progress.showing()`,
+    the checking of images shows its progress.
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}.")
-    columns = Columns(label_column, id_column, true_label_column, is_test)
+    columns = Columns(label_column, id_column, true_label_column, is_test, text_column)
     request = _Request(labels, columns, limit, split, labels is None and not ignore_labels)
-    try:
-        listing = _list(data, request)
-    except OSError as error:
-        raise InputError(f"Cannot read {error.filename or data}: {error.strerror}.") from error
+    listing = _list(data, request)
     if true_label_column and listing.true_labels is None and not is_test:
         raise InputError(f"--true-label-column: no table has a column {true_label_column!r}.")
     if ignore_labels:
         listing.labels = None
     return _load(listing, limit, seed)
+
+
+def list_samples(data: Path, columns: Columns) -> Listing:
+    """The ids and labels that come with `data`, without loading an input."""
+    return _list(data, _Request(None, columns, None, None, own_labels=True))
 
 
 def held_out_splits(data: Any) -> list[str]:
@@ -100,6 +106,15 @@ def _tests_first(splits: Collection[str]) -> list[str]:
 
 
 def _list(data: Any, request: _Request) -> Listing:
+    try:
+        return _list_any(data, request)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or data}: {error.strerror}.") from error
+
+
+def _list_any(data: Any, request: _Request) -> Listing:
+    if request.columns.text is not None:
+        return _with_labels(_list_texts(data, request), request)
     if not _is_path(data):
         return _with_labels(list_array(data, "data"), request)
     if not os.fspath(data):
@@ -131,6 +146,30 @@ def _with_labels(listing: Listing, request: _Request) -> Listing:
     return listing
 
 
+def _list_texts(data: Any, request: _Request) -> Listing:
+    if not _is_path(data):
+        raise InputError("text_column needs the path of a table as the data.")
+    files = [path := Path(data).expanduser()]
+    if path.is_dir():
+        tree = _scan_split(path, request)
+        if not tree.having(PARQUET_SUFFIXES):
+            raise InputError(f"--text-column: {path} is neither a table nor a folder of Parquet.")
+        files = [path / file for file in _parquet_files(tree, request)]
+    return list_texts(files, str(path), request.columns, request.own_labels)
+
+
+def _scan_split(root: Path, request: _Request) -> folders.Tree:
+    splits = folders.split_folders(root)
+    return folders.scan(root, splits[request.choose_split(str(root), splits)] if splits else "")
+
+
+def _parquet_files(tree: folders.Tree, request: _Request) -> list[str]:
+    files = tree.having(PARQUET_SUFFIXES)
+    if not tree.top and (groups := folders.split_parquet_files(files)):
+        return groups[request.choose_split(str(tree.root), groups)]
+    return files
+
+
 def _list_known(known: KnownDataset, request: _Request) -> Listing:
     split = request.choose_split(known.name, known.splits)
     if split == "train" and request.own_labels and (file := known.human_labels()):
@@ -149,13 +188,11 @@ def _refuse_label_column(name: str, request: _Request) -> None:
 
 
 def _list_folder(root: Path, request: _Request) -> Listing:
-    splits = folders.split_folders(root)
-    tree = folders.scan(root, splits[request.choose_split(str(root), splits)] if splits else "")
+    tree = _scan_split(root, request)
     part = tree.top + "/" if tree.top else ""
     if folders.is_parquet_tree(tree):
-        files = tree.having(PARQUET_SUFFIXES)
-        if not splits and (groups := folders.split_parquet_files(files)):
-            files = groups[request.choose_split(str(root), groups)]
+        files = _parquet_files(tree, request)
+        if files != tree.having(PARQUET_SUFFIXES):
             part = some(files, most=2)
         paths = [root / file for file in files]
         listing = list_parquet(paths, tree.name, request.columns, request.own_labels)
@@ -188,7 +225,7 @@ def _list_file(path: Path, request: _Request) -> Listing:
         return folders.list_files(str(path), path.parent, [path.name])
     raise InputError(
         f"{path}: the data must be a folder, an image, or a .npy, .npz or Parquet file. "
-        "A table of labels goes after --labels."
+        "A table of labels goes after --labels, and a table of texts needs --text-column."
     )
 
 
@@ -203,9 +240,9 @@ def _load(listing: Listing, limit: int | None, seed: int) -> Samples:
     if damaged:
         shown = some((f"{id_} ({fault})" for id_, fault in damaged), "; ")
         if len(damaged) == len(rows):
-            raise InputError(f"No image in {listing.name} can be read: {shown}.")
+            raise InputError(f"No {listing.noun} in {listing.name} can be read: {shown}.")
         notes.append(
-            f"Skipped the unreadable images of {listing.name} ({len(damaged):,}): {shown}."
+            f"Skipped the unreadable {listing.noun}s of {listing.name} ({len(damaged):,}): {shown}."
         )
         rows = np.setdiff1d(rows, list(faults))
     labels = None if listing.labels is None else listing.labels[rows]
@@ -217,4 +254,5 @@ def _load(listing: Listing, limit: int | None, seed: int) -> Samples:
         (*notes, *lookalike_notes([] if labels is None else labels)),
         (*listing.unreadable, *damaged),
         tuple(listing.unlisted),
+        None if listing.table_rows is None else listing.table_rows[rows],
     )

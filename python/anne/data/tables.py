@@ -25,7 +25,11 @@ from anne.data.headers import column_key, extent, is_blank
 from anne.errors import InputError
 
 PARQUET_SUFFIXES = (".parquet", ".pq")
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".npy", ".npz", ".pkl", ".gz", ".zip")
+
+csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
 # Apostrophes count too, so that escaping can always be undone.
 _FORMULA = re.compile(r"'*[=+\-@]")
@@ -42,6 +46,10 @@ class Table:
     places: NDArray[np.int64]
     """Each row's number as the user's editor shows it."""
     unit: str = "line"
+    header: tuple[str, ...] = ()
+    """The header of a sheet or of separated text, with its unnamed columns."""
+    layout: headers.Layout | None = None
+    sheet: str | None = None
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -76,9 +84,12 @@ class Table:
             )
         return column
 
+    def filled_rows(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.frame.notna().any(axis=1))
+
     def without_empty_rows(self) -> Self:
-        filled = self.frame.notna().any(axis=1).to_numpy()
-        frame = self.frame[filled].reset_index(drop=True)
+        filled = self.filled_rows()
+        frame = self.frame.iloc[filled].reset_index(drop=True)
         return replace(self, frame=frame, places=self.places[filled])
 
 
@@ -98,9 +109,9 @@ def read_table(path: str | os.PathLike[str], expected: Iterable[str | None] = ()
         raise InputError(f"{file}: a table must be CSV, TSV, xlsx, Parquet or JSON Lines.")
     if suffix in PARQUET_SUFFIXES:
         return read_parquet_table([file], str(file))
-    if suffix in (".xlsx", ".xlsm"):
+    if suffix in WORKBOOK_SUFFIXES:
         return _read_workbook(file, names)
-    if suffix in (".jsonl", ".ndjson", ".json"):
+    if suffix in JSON_SUFFIXES:
         return _read_json_lines(file)
     return _read_separated(file, names)
 
@@ -110,11 +121,13 @@ def write_table(frame: pd.DataFrame, path: str | os.PathLike[str]) -> None:
     safe = frame.copy()
     for position, dtype in enumerate(frame.dtypes):
         if not pd.api.types.is_numeric_dtype(dtype):
-            cells = [_escape(cell) for cell in frame.iloc[:, position]]
+            cells = [escape(cell) for cell in frame.iloc[:, position]]
             safe.isetitem(position, pd.Series(cells, index=frame.index, dtype=object).array)
-    safe.columns = pd.Index([_escape(name) for name in frame.columns])
+    safe.columns = pd.Index([escape(name) for name in frame.columns])
+    # A lone column has no comma to show its separator, so none of the others may stand bare.
+    quoting: Any = csv.QUOTE_ALL if len(frame.columns) == 1 else csv.QUOTE_MINIMAL
     # With this line ending, a cell that holds either of its characters is quoted.
-    text = safe.to_csv(index=False, lineterminator="\r\n")
+    text = safe.to_csv(index=False, lineterminator="\r\n", quoting=quoting)
     try:
         Path(path).write_bytes(text.encode(errors="backslashreplace"))
     except OSError as error:
@@ -154,11 +167,11 @@ def _is_formula(cell: Any) -> bool:
     return isinstance(cell, str) and bool(_FORMULA.match(cell)) and not _NUMBER.fullmatch(cell)
 
 
-def _escape(cell: Any) -> Any:
+def escape(cell: Any) -> Any:
     return "'" + cell if _is_formula(cell) else cell
 
 
-def _unescape(cell: Any) -> Any:
+def unescape(cell: Any) -> Any:
     return cell[1:] if _is_formula(cell) and cell[0] == "'" else cell
 
 
@@ -183,7 +196,7 @@ def _read_separated(path: Path, expected: Collection[str]) -> Table:
     while rows and rows[-1] != [""] and not extent(rows[-1]):
         rows.pop()
     at = next((row for row, cells in enumerate(rows) if extent(cells)), None)
-    return _from_grid(str(path), rows, at, starts, "line")
+    return replace(_from_grid(str(path), rows, at, starts, "line"), layout=layout)
 
 
 def _from_grid(
@@ -203,13 +216,13 @@ def _from_grid(
             )
         if width > 1 and row == header:  # Files joined end to end repeat it.
             continue
-        cells = [None if is_blank(cell) else _unescape(cell) for cell in row[:width]]
+        cells = [None if is_blank(cell) else unescape(cell) for cell in row[:width]]
         body.append(cells + [None] * (width - len(cells)))
         kept.append(place)
-    names = ["" if cell is None else _unescape(str(cell).strip()) for cell in header]
+    names = ["" if cell is None else unescape(str(cell).strip()) for cell in header]
     frame = pd.DataFrame(body, columns=names, dtype=object)
     frame = frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
-    return Table(name, frame, np.array(kept, dtype=np.int64), unit)
+    return Table(name, frame, np.array(kept, dtype=np.int64), unit, tuple(names))
 
 
 def _read_workbook(path: Path, expected: Collection[str]) -> Table:
@@ -237,7 +250,8 @@ def _read_workbook(path: Path, expected: Collection[str]) -> Table:
         rows.pop()
     width = max(map(extent, rows))
     rows = [row[:width] + [None] * (width - len(row)) for row in rows]
-    return _from_grid(str(path), rows, at[titles[0]], range(1, len(rows) + 1), "row")
+    table = _from_grid(str(path), rows, at[titles[0]], range(1, len(rows) + 1), "row")
+    return replace(table, sheet=titles[0])
 
 
 def _sheets(path: Path, *, saved_values: bool) -> dict[str, list[list[Any]]]:

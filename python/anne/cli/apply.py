@@ -1,0 +1,69 @@
+"""`anne apply`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from anne.cli.options import option
+
+_MOST_NAMED = 20
+
+
+def apply(
+    table: Annotated[
+        Path, Argument(metavar="TABLE|FOLDER", help="The table or data set that has the labels.")
+    ],
+    decisions: Annotated[
+        Path, Argument(metavar="DECISIONS", help="The export of report.html, or findings.csv.")
+    ],
+    out: Annotated[Path, option("FILE", "The new table: .csv, or of the same kind as TABLE.")],
+    label_column: Annotated[
+        str | None, option("NAME", "The column of the labels. Default: label.")
+    ] = None,
+    id_column: Annotated[
+        str | None, option("NAME", "The column that names each sample. Default: path or id.")
+    ] = None,
+    text_column: Annotated[
+        str | None, option("NAME", "The column of the texts, as given to the audit.")
+    ] = None,
+    min_probability: Annotated[
+        float | None, option("P", "Take the suggestions of findings.csv that are this sure.")
+    ] = None,
+    drop_duplicates: Annotated[
+        bool, Option("--drop-duplicates", help="Keep one sample of each group of copies.")
+    ] = False,
+    drop_outliers: Annotated[bool, Option("--drop-outliers", help="Drop the outliers.")] = False,
+    audit: Annotated[
+        Path | None, option("DIR", "The audit that lists those. Default: where DECISIONS is.")
+    ] = None,
+) -> None:
+    """Write a new label table with an audit's corrections. A dropped row keeps an empty label."""
+    from anne.audit.apply import apply_decisions
+    from anne.data.classes import some
+    from anne.data.columns import Columns
+
+    outcome = apply_decisions(
+        table.expanduser(),
+        decisions.expanduser(),
+        out.expanduser(),
+        Columns(label_column, id_column, text=text_column),
+        min_probability=min_probability,
+        drop_duplicates=drop_duplicates,
+        drop_outliers=drop_outliers,
+        audit=audit and audit.expanduser(),
+    )
+    for note in outcome.notes:
+        print(note)
+    for ids, what in (
+        (outcome.unmatched, f"match no row of {table}"),
+        (outcome.stale, f"have another label in {table} than the audit saw, and keep it"),
+    ):
+        if distinct := list(dict.fromkeys(ids)):
+            named = some(distinct, most=_MOST_NAMED)
+            print(f"Warning: these ids {what} ({len(distinct):,}): {named}.")
+    counts = outcome.counts
+    parts = [f"{counts[word]:,} {word}" for word in ("relabelled", "dropped", "kept")]
+    parts += [f"{counts['duplicates']:,} dropped as duplicates"] * drop_duplicates
+    parts += [f"{counts['outliers']:,} dropped as outliers"] * drop_outliers
+    print(f"Wrote {out}: {', '.join(parts)}.")

@@ -1,0 +1,54 @@
+"""Progress of the long passes over a data set: a bar in a terminal, occasional lines in a log."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeRemainingColumn
+
+_SECONDS_BETWEEN_LINES = 10
+_visible = ContextVar("visible", default=False)
+
+
+@contextmanager
+def showing(visible: bool = True) -> Iterator[None]:
+    """Show, on standard error, the passes that run inside this block."""
+    token = _visible.set(visible)
+    try:
+        yield
+    finally:
+        _visible.reset(token)
+
+
+@contextmanager
+def counting(task: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields a function to call with the number of items just finished."""
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+    if not _visible.get():
+        yield lambda _: None
+    elif console.is_terminal or console.is_jupyter:
+        name = TextColumn("{task.description}", markup=False)
+        columns = name, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+        with Progress(*columns, console=console, transient=True, refresh_per_second=4) as bar:
+            handle = bar.add_task(task, total=total)
+            yield lambda count: bar.advance(handle, count)
+    else:
+        yield _logger(console, task, total)
+
+
+def _logger(console: Console, task: str, total: int) -> Callable[[int], None]:
+    start = last_line = time.monotonic()
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done, last_line
+        done += count
+        if (now := time.monotonic()) - last_line >= _SECONDS_BETWEEN_LINES and 0 < done < total:
+            left = timedelta(seconds=round((now - start) * (total - done) / done))
+            console.print(f"{task}: {done:,} of {total:,}, {left} left")
+            last_line = now
+
+    return advance

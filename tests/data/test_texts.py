@@ -1,0 +1,51 @@
+import pandas as pd
+import pytest
+
+from anne.data.noise import add_noise, parse_noise
+from anne.data.sources import read_samples
+from anne.errors import InputError
+
+
+def test_texts_stay_as_typed_and_rows_without_one_are_reported(tmp_path):
+    long = "word " * 40_000
+    (tmp_path / "t.csv").write_text(
+        f'Tickets\nBody;Topic\n"two\nlines; here";NA\n\n007;b\n;b\n{long};\n'
+    )
+    samples = read_samples(tmp_path / "t.csv", text_column="body")
+    assert samples.inputs.tolist() == ["two\nlines; here", "007", long]
+    assert samples.labels.tolist() == ["NA", "b", None]
+    assert samples.ids.tolist() == [0, 1, 3] and samples.table_rows.tolist() == [0, 2, 4]
+    assert samples.unreadable == ((2, "no text"),) and not samples.is_images
+    with pytest.raises(InputError, match="not texts"):
+        add_noise(parse_noise("idn:0.2"), [0, 1, 0], ["NA", "b"], seed=0, inputs=samples.inputs)
+
+
+def test_texts_in_parquet_splits_take_labels_from_another_table(tmp_path):
+    (tmp_path / "data").mkdir()
+    for name, ids in (("train-0", "ab"), ("train-1", "c"), ("test-0", "z")):
+        frame = pd.DataFrame({"id": list(ids), "text": [id_ * 3 for id_ in ids]})
+        frame.to_parquet(tmp_path / "data" / f"{name}.parquet")
+    (tmp_path / "labels.csv").write_text("id,label\nc,3\na,1\nb,2\n")
+    samples = read_samples(tmp_path / "data", text_column="text", labels=tmp_path / "labels.csv")
+    assert [*zip(samples.inputs, samples.labels, strict=True)] == [
+        ("aaa", "1"),
+        ("bbb", "2"),
+        ("ccc", "3"),
+    ]
+    test = read_samples(tmp_path / "data", text_column="text", is_test=True)
+    assert test.inputs.tolist() == ["zzz"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "needs --text-column"),
+        ({"text_column": "body"}, "has no column 'body'"),
+        ({"text_column": "label"}, "both the texts and the labels"),
+        ({"text_column": "words"}, "line 1 holds a list"),
+    ],
+)
+def test_a_wrong_text_column_is_named(tmp_path, arguments, message):
+    (tmp_path / "t.jsonl").write_text('{"text": "hi", "label": "a", "words": ["hi"]}\n')
+    with pytest.raises(InputError, match=message):
+        read_samples(tmp_path / "t.jsonl", **arguments)

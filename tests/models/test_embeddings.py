@@ -1,0 +1,119 @@
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from PIL import Image
+
+from anne.data.images import ImageFiles
+from anne.errors import InputError
+from anne.models import encoders
+from anne.models.embedding_cache import EmbeddingCache
+from anne.models.embeddings import embed
+from tests.models.tiny_encoders import SIZES, image_encoder, text_encoder
+
+IMAGES = np.random.default_rng(0).integers(256, size=(70, 12, 12, 3), dtype=np.uint8)
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ANNE_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="module")
+def dino(tmp_path_factory):
+    return image_encoder(tmp_path_factory.mktemp("dino"))
+
+
+def test_small_images_give_the_pooled_output_at_168_pixels(dino):
+    processor = transformers.BitImageProcessor()
+    mean, deviation = (
+        torch.tensor(v)[:, None, None] for v in (processor.image_mean, processor.image_std)
+    )
+    pixels = torch.tensor(IMAGES[:3]).permute(0, 3, 1, 2) / 255
+    pixels = (torch.nn.functional.interpolate(pixels, 168, mode="bicubic") - mean) / deviation
+    expected = transformers.AutoModel.from_pretrained(dino)(pixels).pooler_output.detach()
+    np.testing.assert_allclose(embed(IMAGES[:3], dino).vectors, expected, atol=1e-4)
+
+
+def test_a_text_is_the_mean_of_its_tokens_whatever_shares_its_batch(tmp_path):
+    folder = text_encoder(tmp_path / "bert")
+    texts = np.array(["ball1", "vote2 cake3 cake4", "ball1 " * 500, "half \ud83d"], dtype=object)
+    vectors = embed(texts, folder).vectors
+    model = transformers.AutoModel.from_pretrained(folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    for row in (0, 1):
+        states = model(**tokenizer(texts[row], return_tensors="pt")).last_hidden_state
+        np.testing.assert_allclose(vectors[row], states[0].mean(0).detach(), atol=1e-5)
+
+
+def test_only_new_content_is_embedded(dino, tmp_path, monkeypatch):
+    first = embed(IMAGES[[0, 1, 2, 0]], dino)
+    assert first.computed == 3
+    Image.fromarray(IMAGES[1]).save(tmp_path / "renamed.png")
+    Image.fromarray(IMAGES[1]).resize((300, 200)).save(tmp_path / "large.jpg")
+    files = ImageFiles([str(tmp_path / "large.jpg"), str(tmp_path / "renamed.png")])
+    assert embed(files, dino).computed == 1
+    monkeypatch.delattr(encoders.EncoderSource, "load")
+    np.testing.assert_array_equal(embed(files, dino).vectors[1], first.vectors[1])
+
+
+def test_other_weights_in_the_same_folder_do_not_use_the_cache(tmp_path):
+    before = embed(IMAGES[:2], image_encoder(tmp_path / "model"))
+    after = embed(IMAGES[:2], image_encoder(tmp_path / "model", seed=1))
+    assert after.computed == 2 and not np.allclose(before.vectors, after.vectors, atol=0.01)
+
+
+def test_an_interrupted_run_keeps_its_finished_batches(dino, monkeypatch):
+    put = EmbeddingCache.put
+
+    def put_then_stop(self, vectors):
+        put(self, vectors)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(EmbeddingCache, "put", put_then_stop)
+        embed(IMAGES, dino)
+    assert embed(IMAGES, dino).computed == 70 - 32
+
+
+def test_writers_share_a_cache():
+    def fill(start):
+        for number in range(start, start + 20):
+            EmbeddingCache("shared").put({bytes([number]): np.full(4, number, np.float32)})
+
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(fill, (0, 0, 10, 20)))
+    stored = EmbeddingCache("shared").get(bytes([number]) for number in range(50))
+    assert {key[0]: vector[3] for key, vector in stored.items()} == {n: n for n in range(40)}
+
+
+def test_a_classifier_without_a_pooler_gives_the_same_vectors_twice(tmp_path, monkeypatch):
+    config = transformers.ViTConfig(image_size=32, patch_size=16, intermediate_size=32, **SIZES)
+    transformers.ViTForImageClassification(config).save_pretrained(tmp_path / "vit")
+    transformers.ViTImageProcessor(size=32).save_pretrained(tmp_path / "vit")
+    first = embed(IMAGES[:2], str(tmp_path / "vit"))
+    monkeypatch.setenv("ANNE_CACHE", str(tmp_path / "other"))
+    np.testing.assert_allclose(embed(IMAGES[:2], str(tmp_path / "vit")).vectors, first.vectors)
+
+
+def test_what_cannot_be_used_is_named(dino, cache, tmp_path):
+    texts = np.array(["ball1"], dtype=object)
+    untokenized = text_encoder(tmp_path / "bert")
+    for file in (tmp_path / "bert").glob("tokenizer*"):
+        file.unlink()
+    for inputs, encoder, message in [
+        (np.zeros((3, 4), np.float32), dino, "holds feature vectors"),
+        (texts, dino, "does not take texts"),
+        (texts, untokenized, "tokenizer's files are missing"),
+        (IMAGES, str(tmp_path), "has no config.json"),
+        (IMAGES, str(tmp_path / "absent"), "is not a folder"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            embed(inputs, encoder)
+    for file in cache.rglob("*.sqlite"):
+        file.write_text("damaged " * 100)
+    with pytest.raises(InputError, match="Delete it if it is damaged"):
+        embed(texts, dino)
