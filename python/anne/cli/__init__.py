@@ -1,5 +1,6 @@
 """The `anne` command. A subcommand imports torch only once it runs, so help is quick."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -9,6 +10,7 @@ import typer
 from anne.cli.apply import apply
 from anne.cli.audit import audit
 from anne.cli.demo import demo
+from anne.cli.doctor import doctor
 from anne.cli.train import train
 from anne.errors import InputError
 
@@ -21,6 +23,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(train)
+app.command()(doctor)
 app.command()(audit)
 app.command()(apply)
 
@@ -41,6 +44,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A name need not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="anne")
     except InputError as error:
