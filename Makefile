@@ -5,11 +5,15 @@ BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
 NATIVE_SOURCES := $(shell find cpp tests bench -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
-BUILD_FILES := CMakeLists.txt cpp/CMakeLists.txt third_party/dependencies.cmake
+BUILD_FILES := CMakeLists.txt cpp/CMakeLists.txt $(wildcard third_party/*.cmake)
 # CI sets WERROR=ON. A newer compiler's new warning should not stop a user.
 WERROR ?= OFF
+# One GPU architecture keeps the build quick: this machine's, else the oldest that we support.
+CUDAARCHS ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
+	| grep -m1 -x '[0-9.]*' | tr -d .),75)
+export CUDAARCHS
 
-.PHONY: install demo test sanitize lint format bench clean compiler
+.PHONY: install demo test sanitize lint format bench gpu-check clean compiler
 
 install: $(VENV)/.installed
 
@@ -19,10 +23,12 @@ demo: install
 test: install $(VENV)/.group-test
 	$(BIN)/pytest
 
-# The core's tests again, on a build with AddressSanitizer and UBSan. Python itself leaks.
+# The core's tests again, under AddressSanitizer and UBSan, and with the CUDA kernels run by the
+# emulator. Leaks go unreported because Python has its own.
 sanitize: install $(VENV)/.group-test
 	cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
-		-DANNE_SANITIZE=ON -DANNE_WERROR=$(WERROR) -DPython_EXECUTABLE=$(abspath $(BIN))/python
+		-DANNE_SANITIZE=ON -DANNE_CUDA=OFF -DANNE_EMULATE_CUDA=ON \
+		-DANNE_WERROR=$(WERROR) -DPython_EXECUTABLE=$(abspath $(BIN))/python
 	cmake --build build/sanitize
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
@@ -42,6 +48,11 @@ format: $(VENV)/.group-lint
 # These two variables would hold NumPy, the peer, to a slower kernel.
 bench: install $(VENV)/.group-bench
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.core $(ARGS)
+
+# For a GPU machine without a network: it installs nothing, and uses $(PYTHON)'s own packages.
+OUT ?= build/gpu-check
+gpu-check: compiler $(if $(wildcard $(VENV)/.installed),install)
+	$(PYTHON) bench/gpu_check.py $(OUT)
 
 clean:
 	rm -rf build $(VENV)/.installed

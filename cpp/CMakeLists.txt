@@ -29,10 +29,28 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_source_files_properties(src/cpu/simd/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
 endif()
 
+set(cuda_sources aknn cosine_similarity fine knn otsu probe rank rows engine/codes engine/search
+                 engine/tiles)
+list(TRANSFORM cuda_sources REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/src/cuda/\\1.cu")
+set(ANNE_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
+if(ANNE_CUDA_TARGETS)
+  target_sources(anne PRIVATE ${cuda_sources})
+  target_compile_definitions(anne PUBLIC ANNE_CUDA_TARGETS="${ANNE_CUDA_TARGETS}")
+  target_link_libraries(anne PUBLIC CUDA::cudart_static)
+  # A spill in a tile kernel is a warning, and so an error in CI.
+  set_source_files_properties(src/cuda/engine/tiles.cu src/cuda/cosine_similarity.cu PROPERTIES
+                              COMPILE_OPTIONS "-Xptxas=-warn-spills,-warn-lmem-usage")
+  target_compile_options(anne PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--threads=2>")
+endif()
+
 if(ANNE_PYTHON)
   pybind11_add_module(_native NO_EXTRAS bindings/module.cpp)
   target_include_directories(_native PRIVATE .)
   target_link_libraries(_native PRIVATE anne)
   target_compile_definitions(_native PRIVATE ANNE_VERSION="${PROJECT_VERSION}")
+  if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+    # Our CUDA runtime must not stand in for torch's, nor torch's for ours.
+    target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+  endif()
   install(TARGETS _native LIBRARY DESTINATION anne_core)
 endif()

@@ -8,16 +8,33 @@
 namespace anne::bindings {
 namespace {
 
-CpuContext make_cpu_context(int threads, bool interruptible) {
-  CpuContext context{.threads = threads};
-  if (interruptible) {
-    context.poll = [] {
-      const py::gil_scoped_acquire gil;
-      if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-    };
-  }
-  return context;
+std::function<void()> signal_check(bool interruptible) {
+  if (!interruptible) return {};
+  return [] {
+    const py::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  };
 }
+
+CpuContext make_cpu_context(int threads, bool interruptible) {
+  return {.threads = threads, .poll = signal_check(interruptible)};
+}
+
+#ifdef ANNE_CUDA_TARGETS
+// allocate(bytes) returns an array and its address. Scratch is released by dropping the array.
+CudaContext make_cuda_context(int device, Address stream, const py::function& allocate,
+                              bool interruptible) {
+  const auto allocate_scratch = [allocate](int64_t bytes) {
+    const py::gil_scoped_acquire gil;
+    auto [array, address] = allocate(bytes).cast<std::pair<py::object, Address>>();
+    return std::shared_ptr<void>(at<void>(address), [owner = array.release()](void*) {
+      const py::gil_scoped_acquire owner_gil;
+      owner.dec_ref();
+    });
+  };
+  return {device, at<void>(stream), allocate_scratch, signal_check(interruptible)};
+}
+#endif
 
 std::vector<std::string> available_simd_names() {
   std::vector<std::string> names;
@@ -38,6 +55,16 @@ PYBIND11_MODULE(_native, module) {
   py::class_<CpuContext> cpu(module, "Cpu");
   cpu.def(py::init(&make_cpu_context));
   bind_kernels(cpu);
+
+#ifdef ANNE_CUDA_TARGETS
+  module.attr("cuda_targets") = ANNE_CUDA_TARGETS;
+  module.def("cuda_obstacle", cuda_obstacle);
+  py::class_<CudaContext> cuda(module, "Cuda");
+  cuda.def(py::init(&make_cuda_context)).def_readwrite("list_bytes", &CudaContext::list_bytes);
+  bind_kernels(cuda);
+#else
+  module.attr("cuda_targets") = "";
+#endif
 }
 
 }  // namespace anne::bindings

@@ -76,7 +76,8 @@ def aknn(
     winner, k, radius, support = results = [
         place.empty(dtype, len(judged)) for dtype in ("int32", "int32", "float32", "float32")
     ]
-    place.backend.aknn(
+    place.run(
+        place.backend.aknn,
         layout(features),
         address(classes),
         len(distinct),
@@ -112,7 +113,8 @@ def knn(features: Array, k: int, *, queries: Array | None = None) -> Neighbours:
     queries = None if queries is None else place.features(queries)
     height = len(features if queries is None else queries)
     similarity, index = place.empty("float32", height, width), place.empty("int64", height, width)
-    place.backend.knn(
+    place.run(
+        place.backend.knn,
         layout(features),
         None if queries is None else layout(queries),
         width,
@@ -129,7 +131,7 @@ def cosine_similarity(a: Array, b: Array) -> Array:
     place = place_for(a=a, b=b)
     a, b = place.features(a), place.features(b)
     similarity = place.empty("float32", len(a), len(b))
-    place.backend.cosine_similarity(layout(a), layout(b), address(similarity))
+    place.run(place.backend.cosine_similarity, layout(a), layout(b), address(similarity))
     return place.deliver(similarity)
 
 
@@ -151,8 +153,11 @@ def fine(features: Array, labels: Array) -> Alignment:
     features = place.features(features)
     score = place.empty("float32", len(features))
     direction = place.empty("float32", len(distinct), features.shape[1])
-    place.backend.fine(
-        layout(features), len(distinct), *map(address, (members, class_start, score, direction))
+    place.run(
+        place.backend.fine,
+        layout(features),
+        len(distinct),
+        *map(address, (members, class_start, score, direction)),
     )
     return Alignment(place.deliver(score), place.deliver(direction))
 
@@ -167,7 +172,7 @@ def otsu(values: Array) -> Split:
     place = place_for(values=values)
     column = place.features(values)[:, None]
     result = place.empty("float64", 3)
-    place.backend.otsu(layout(column), address(result))
+    place.run(place.backend.otsu, layout(column), address(result))
     return Split(*place.deliver(result))
 
 
@@ -177,7 +182,7 @@ def rank_signature(features: Array, r: int) -> Array:
     place = place_for(features=features)
     features = place.features(features)
     signature = place.empty("int64", len(features), r)
-    place.backend.rank_signature(layout(features), r, address(signature))
+    place.run(place.backend.rank_signature, layout(features), r, address(signature))
     return place.deliver(signature)
 
 
@@ -187,7 +192,7 @@ def rank_match(features: Array, r: int) -> Array:
     place = place_for(features=features)
     features = place.features(features)
     match = place.empty("bool", len(features), len(features))
-    place.backend.rank_match(layout(features), r, address(match))
+    place.run(place.backend.rank_match, layout(features), r, address(match))
     return place.deliver(match)
 
 

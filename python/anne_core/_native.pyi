@@ -1,3 +1,4 @@
+from collections.abc import Callable
 from typing import TypeAlias
 
 # Address, element type, rows, columns, and the two strides in elements.
@@ -6,6 +7,7 @@ _Layout: TypeAlias = tuple[int, int, int, int, int, int]
 version: str
 max_rows: int
 max_columns: int
+cuda_targets: str
 
 def simd() -> str: ...
 def available_simd() -> list[str]: ...
@@ -49,3 +51,17 @@ class _Backend:
 
 class Cpu(_Backend):
     def __init__(self, threads: int, interruptible: bool, /) -> None: ...
+
+# These two exist only where `cuda_targets` is not empty.
+def cuda_obstacle(device: int, /) -> str: ...
+
+class Cuda(_Backend):
+    list_bytes: int
+    def __init__(
+        self,
+        device: int,
+        stream: int,
+        allocate: Callable[[int], tuple[object, int]],
+        interruptible: bool,
+        /,
+    ) -> None: ...

@@ -15,7 +15,7 @@ def set_num_threads(n: int) -> None:
     _threads = min(_checks.count("n", n), _MAX_THREADS)
 
 
-def _thread_count() -> int:
+def thread_count() -> int:
     return _threads or _native.available_cores()
 
 
@@ -25,11 +25,11 @@ def build_info() -> dict[str, Any]:
         "version": _native.version,
         "simd": _native.simd(),
         "available_simd": _native.available_simd(),
-        "threads": _thread_count(),
-        "cuda_targets": [],
+        "threads": thread_count(),
+        "cuda_targets": _native.cuda_targets.split(),
     }
 
 
-def cpu_backend() -> _native.Cpu:
+def is_interruptible() -> bool:
     # Python handles signals on the main thread alone.
-    return _native.Cpu(_thread_count(), threading.current_thread() is threading.main_thread())
+    return threading.current_thread() is threading.main_thread()

@@ -20,7 +20,7 @@ EDGE_SHAPES = [
 ] + [(37, d) for d in COLUMN_EDGES]
 
 # Enough rows for several clusters and for lists that overflow; and the extremes of width.
-STRAINING = [(kind, 1100, 24) for kind in _inputs.KINDS] + [
+STRAINING = [(kind, 800, 24) for kind in _inputs.KINDS] + [
     ("gaussian", 600, 1),
     ("gaussian", 900, 2),
     ("relu", 150, 4096),

@@ -2,11 +2,14 @@ import pytest
 
 
 def pytest_generate_tests(metafunc):
-    if "core" in metafunc.fixturenames:
-        # Imported late, so that --native has swapped the module by now.
-        from tests.core import backends
+    # Imported late, so that --native has swapped the module by now.
+    from tests.core import backends
 
-        metafunc.parametrize("core", backends.available(), ids=lambda core: core.name)
+    every = backends.available()
+    cuda = [backends.Emulated("sm80-shuffled")] if backends.IS_EMULATED else every[-1:]
+    for name, chosen in [("core", every), ("cuda", [one for one in cuda if one.is_cuda])]:
+        if name in metafunc.fixturenames:
+            metafunc.parametrize(name, chosen, ids=[one.name for one in chosen])
 
 
 @pytest.fixture

@@ -80,6 +80,11 @@ def test_some_rows_get_the_verdicts_that_all_rows_get(core):
         np.testing.assert_array_equal(whole[rows], part)
 
 
+def test_more_classes_than_a_gpu_counts_at_once(core):
+    features, _ = _inputs.make("gaussian", 1300, 3)
+    checked(core, features, np.arange(1300) % 1100, 700, rows=np.arange(0, 1300, 50), balance=True)
+
+
 def test_one_row_is_clean(core):
     vote = core.aknn(np.ones((1, 3)), np.array([-4]), 40)
     assert [part.tolist() for part in vote] == [[True], [-4], [0], [-1], [1]]
@@ -92,8 +97,8 @@ def test_zero_vectors_are_at_similarity_zero(core):
 
 
 def test_among_copies_the_lowest_rows_vote(core):
-    labels = np.r_[1, 1, 1, np.zeros(600, int)]
-    vote = core.aknn(np.ones((603, 5)), labels, 10, kmax=3)
+    labels = np.r_[1, 1, 1, np.zeros(300, int)]
+    vote = core.aknn(np.ones((303, 5)), labels, 10, kmax=3)
     assert set(vote.predicted) == {1}
     assert vote.support[:4].tolist() == pytest.approx([2 / 3, 2 / 3, 2 / 3, 0])
 

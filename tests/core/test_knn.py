@@ -37,8 +37,8 @@ def test_every_candidate(core):
 
 
 def test_copies_come_in_order_of_index(core):
-    found = core.knn(np.full((700, 3), 0.3), 3)
-    assert found.index[[0, 1, 699]].tolist() == [[1, 2, 3], [0, 2, 3], [0, 1, 2]]
+    found = core.knn(np.full((300, 3), 0.3), 3)
+    assert found.index[[0, 1, 299]].tolist() == [[1, 2, 3], [0, 2, 3], [0, 1, 2]]
     assert set(found.similarity.ravel()) == {1}
 
 

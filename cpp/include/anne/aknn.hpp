@@ -29,5 +29,6 @@ struct AknnResult {
 // The adaptive range vote. A row's radius is the first of 0.99, 0.98, ... that at least `kmin`
 // rows exceed in cosine similarity, and all of those vote.
 void aknn(const CpuContext& context, const AknnProblem& problem, const AknnResult& result);
+void aknn(const CudaContext& context, const AknnProblem& problem, const AknnResult& result);
 
 }  // namespace anne

@@ -4,7 +4,9 @@
 // indices are the caller's to check. Results go to memory that the caller owns.
 #pragma once
 
+#include <cstdint>
 #include <functional>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -26,5 +28,22 @@ struct CpuContext {
   // Called on the calling thread about ten times a second. It cancels the kernel by throwing.
   std::function<void()> poll = {};
 };
+
+// Every pointer that a kernel gets with this context is memory on `device`, which the kernel makes
+// current. Work is queued on `stream`. A failed CUDA call throws std::runtime_error.
+struct CudaContext {
+  int device = 0;
+  void* stream = nullptr;
+  // Scratch, aligned to 16 bytes. It may be released while work that uses it is still queued, so
+  // the allocator must be ordered by `stream`.
+  std::function<std::shared_ptr<void>(int64_t bytes)> allocate = {};
+  // Called whenever the kernel has waited for the device. It cancels the kernel by throwing.
+  std::function<void()> poll = {};
+  // Lists of candidates take at most this, or twice the features as float32 if that is more.
+  int64_t list_bytes = int64_t{1} << 30;
+};
+
+// Why the kernels cannot run on a device, or nothing if they can. Only in a build with CUDA.
+std::string cuda_obstacle(int device);
 
 }  // namespace anne

@@ -21,5 +21,6 @@ struct FineResult {
 // Per class, the dominant eigenvector v of the Gram matrix of its unit-length rows, with its
 // largest entry positive. A row f scores <v, f>².
 void fine(const CpuContext& context, const FineProblem& problem, const FineResult& result);
+void fine(const CudaContext& context, const FineProblem& problem, const FineResult& result);
 
 }  // namespace anne

@@ -22,5 +22,6 @@ struct KnnResult {
 
 // The k rows of highest cosine similarity. Among equals the lower index goes first.
 void knn(const CpuContext& context, const KnnProblem& problem, const KnnResult& result);
+void knn(const CudaContext& context, const KnnProblem& problem, const KnnResult& result);
 
 }  // namespace anne

@@ -1,6 +1,7 @@
 // Reads a matrix of any float type and strides.
 #pragma once
 
+#include <cmath>
 #include <cstring>
 
 #include "anne/matrix.hpp"
@@ -36,9 +37,15 @@ ANNE_SHARED float widen(Float16 value) {
   return value.bits & 0x8000u ? -magnitude : magnitude;
 }
 
+// A power of two that brings a row's largest magnitude near 1. It changes no direction, and keeps
+// any float64 row from overflowing or vanishing.
+ANNE_SHARED double taming_scale(double largest) {
+  return ldexp(1.0, -ilogb(fmin(fmax(largest, 0x1p-1000), 0x1p1000)));
+}
+
 // Calls visit(data) with the matrix's data as a pointer to its element type.
 template <class Visit>
-ANNE_SHARED auto with_elements(const Matrix& matrix, Visit visit) {
+ANNE_GENERIC auto with_elements(const Matrix& matrix, Visit visit) {
   switch (matrix.dtype) {
     case DType::kFloat16:
       return visit(static_cast<const Float16*>(matrix.data));
@@ -51,7 +58,7 @@ ANNE_SHARED auto with_elements(const Matrix& matrix, Visit visit) {
   }
 }
 
-ANNE_SHARED double element(const Matrix& matrix, int64_t row, int64_t column) {
+static ANNE_GENERIC double element(const Matrix& matrix, int64_t row, int64_t column) {
   const int64_t at = row * matrix.row_stride + column * matrix.column_stride;
   return with_elements(matrix, [at](const auto* data) { return double{widen(data[at])}; });
 }

@@ -3,10 +3,13 @@
 
 #include <cstdint>
 
+// ANNE_GENERIC marks templates over their caller's code, which under nvcc is device code.
 #ifdef __CUDACC__
 #define ANNE_SHARED __host__ __device__ inline
+#define ANNE_GENERIC __device__ inline
 #else
 #define ANNE_SHARED inline
+#define ANNE_GENERIC inline
 #endif
 
 namespace anne {

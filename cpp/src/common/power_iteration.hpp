@@ -57,7 +57,7 @@ class PowerIteration {
 
   // A random start: any start made from the data can be orthogonal to the answer.
   template <class Team>
-  ANNE_SHARED void start(const Team& team) const {
+  ANNE_GENERIC void start(const Team& team) const {
     for (int64_t c = team.first(); c < d_; c += team.stride()) {
       for (int v = 0; v < kVectors; ++v) vector(v)[c] = 0;
       probe()[c] = uniform_hash(static_cast<uint64_t>(c)) - 0.25;
@@ -67,7 +67,7 @@ class PowerIteration {
 
   // Improves the estimate, and says whether it has converged.
   template <class Team>
-  ANNE_SHARED bool step(const Team& team) const {
+  ANNE_GENERIC bool step(const Team& team) const {
     double projected[3][3], mix[3];
     for (int i = 0; i < 3; ++i) {
       for (int j = 0; j <= i; ++j) {
@@ -99,7 +99,7 @@ class PowerIteration {
 
   // Writes the estimate with its largest entry positive.
   template <class Team>
-  ANNE_SHARED void write_direction(const Team& team, float* out) const {
+  ANNE_GENERIC void write_direction(const Team& team, float* out) const {
     double highest = 0, lowest = 0;
     for (int64_t c = team.first(); c < d_; c += team.stride()) {
       highest = fmax(highest, estimate()[c]);
@@ -120,19 +120,19 @@ class PowerIteration {
   ANNE_SHARED double* product(int which) const { return vector(3 + which); }
 
   template <class Team>
-  ANNE_SHARED double dot(const Team& team, const double* a, const double* b) const {
+  ANNE_GENERIC double dot(const Team& team, const double* a, const double* b) const {
     double sum = 0;
     for (int64_t c = team.first(); c < d_; c += team.stride()) sum += a[c] * b[c];
     return team.sum(sum);
   }
 
   template <class Team>
-  ANNE_SHARED void scale(const Team& team, double* v, double factor) const {
+  ANNE_GENERIC void scale(const Team& team, double* v, double factor) const {
     for (int64_t c = team.first(); c < d_; c += team.stride()) v[c] *= factor;
   }
 
   template <class Team>
-  ANNE_SHARED double remove_from_probe(const Team& team, const double* unit) const {
+  ANNE_GENERIC double remove_from_probe(const Team& team, const double* unit) const {
     const double overlap = dot(team, probe(), unit);
     for (int64_t c = team.first(); c < d_; c += team.stride()) probe()[c] -= overlap * unit[c];
     return overlap;

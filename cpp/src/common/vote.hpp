@@ -17,7 +17,7 @@ ANNE_SHARED float cut_of(int step) { return step < kLastStep ? radius_of(step) :
 
 // The first step whose cut `enough` accepts, else the last. It must accept all later cuts too.
 template <class Enough>
-ANNE_SHARED int first_step(Enough enough) {
+ANNE_GENERIC int first_step(Enough enough) {
   int low = 0, high = kLastStep;
   while (low < high) {
     const int middle = (low + high) / 2;

@@ -8,15 +8,6 @@
 namespace anne {
 namespace {
 
-// Narrows the candidates down to the voters, and returns the step of their radius.
-int keep_voters(cpu::Neighbours& neighbours, int32_t kmin, int32_t kmax) {
-  int step = first_step([&](float cut) { return neighbours.possibly_above(cut) >= kmin; });
-  while (step < kLastStep && !neighbours.has_above(kmin, cut_of(step))) ++step;
-  if (neighbours.surely_above(cut_of(step)) < kmax) neighbours.keep_above(cut_of(step));
-  neighbours.keep_best(kmax);
-  return step;
-}
-
 // Counts one row's vote in time that follows the voters, not the classes.
 class alignas(64) Ballot {
  public:
@@ -66,7 +57,7 @@ void aknn(const CpuContext& context, const AknnProblem& problem, const AknnResul
   }
   std::vector<cpu::Query> queries(problem.judged);
   for (int64_t i = 0; i < problem.judged; ++i) {
-    queries[i] = {problem.rows[i], problem.kmin[i], std::max(problem.kmin[i], problem.kmax)};
+    queries[i] = {problem.rows[i], need_of(problem.kmin[i], problem.kmax)};
   }
 
   std::vector<Ballot> ballots(workers.count());

@@ -14,14 +14,11 @@ void knn(const CpuContext& context, const KnnProblem& problem, const KnnResult& 
 
   const int32_t k = problem.k;
   std::vector<cpu::Query> queries(query_rows.count());
-  for (int32_t row = 0; row < query_rows.count(); ++row) queries[row] = {row, k, k};
+  for (int32_t row = 0; row < query_rows.count(); ++row) queries[row] = {row, Need{k, k}};
 
   const auto write = [&](int64_t query, cpu::Neighbours& neighbours, int) {
-    neighbours.sort_best(k);
-    for (int64_t i = 0; i < k; ++i) {
-      result.similarity[query * k + i] = neighbours.similarity(i);
-      result.index[query * k + i] = neighbours.row(i);
-    }
+    keep_best(neighbours, k);
+    neighbours.write_sorted(result.similarity + query * k, result.index + query * k);
   };
   cpu::run({features, query_rows, std::move(queries), !others, write}, kernels, workers);
 }

@@ -8,7 +8,6 @@
 namespace anne::cpu {
 namespace {
 
-// Scaling by a power of two fits any float64 row into float32, and changes no direction.
 void copy_row(const Matrix& matrix, int64_t row, float* out) {
   with_elements(matrix, [&](const auto* data) {
     const auto value = [&](int64_t c) {
@@ -16,7 +15,7 @@ void copy_row(const Matrix& matrix, int64_t row, float* out) {
     };
     double largest = 0;
     for (int64_t c = 0; c < matrix.columns; ++c) largest = std::max(largest, std::abs(value(c)));
-    const double scale = std::ldexp(1.0, -std::clamp(std::ilogb(largest), -1000, 1000));
+    const double scale = taming_scale(largest);
     for (int64_t c = 0; c < matrix.columns; ++c) out[c] = static_cast<float>(value(c) * scale);
   });
 }

@@ -108,17 +108,12 @@ void Screener::fill_lower_bounds(const Shortlist& list, const Candidate* candida
 }
 
 void Screener::prune(Shortlist& list, Candidate* candidates) {
-  const Query& query = sweep_.search.queries[list.query];
-  const Kernels& kernels = sweep_.kernels;
   fill_lower_bounds(list, candidates);
-  float floor = value_below_rank(kernels, lower_.data(), list.size, query.limit);
-  if (query.rank < query.limit) {
-    const int step = first_step([&](float cut) {
-      return kernels.count_above(lower_.data(), list.size, cut) >= query.rank;
-    });
-    floor = std::max(floor, cut_of(step));
-  }
-  floor = list.floor = std::max(list.floor, floor);
+  const auto surely_above = [&](float cut) {
+    return sweep_.kernels.count_above(lower_.data(), list.size, cut);
+  };
+  const Need need = sweep_.search.queries[list.query].need;
+  const float floor = list.floor = std::max(list.floor, safe_floor(surely_above, list.size, need));
 
   int32_t kept = 0;
   for (int32_t i = 0, size = list.size; i < size; ++i) {

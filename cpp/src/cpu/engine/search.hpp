@@ -9,12 +9,9 @@
 
 namespace anne::cpu {
 
-// A query needs the rows within the first radius that holds `rank` of them, but no more than its
-// `limit` most similar. With limit == rank that is a plain top-k.
 struct Query {
   int32_t row;
-  int32_t rank;
-  int32_t limit;  // at least `rank`
+  Need need;
 };
 
 struct Search {

@@ -9,7 +9,7 @@ namespace {
 
 // Room for the neighbours, those that the bounds cannot yet tell from them, and new arrivals.
 int64_t capacity_for(const Query& query, int64_t rows) {
-  return std::min(2 * int64_t{query.rank} + 176, rows + 1);
+  return std::min(2 * int64_t{query.need.rank} + 176, rows + 1);
 }
 
 class SymmetricSweep {
