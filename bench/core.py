@@ -1,0 +1,199 @@
+"""Times the core beside its peers in one run, checks that all agree, and draws a chart.
+
+    python -m bench.core [--shared DIR] [--only WORD] [--out DIR]
+
+Every measurement has a process of its own, so that no library's threads or memory disturb another
+case. The exit status is 1 if a target is missed.
+"""
+
+import argparse
+import multiprocessing
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from unittest import mock
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import anne_core
+from anne_core import _inputs, _reference
+from bench import memory, peers
+from bench.peers import Array
+
+ROWS, KMIN, K = 50_000, 40, 200
+AVX2 = {"ANNE_SIMD": "avx2", "OPENBLAS_CORETYPE": "Haswell", "ATEN_CPU_CAPABILITY": "avx2"}
+
+
+@dataclass(frozen=True)
+class Timing:
+    ours: float
+    peers: dict[str, float]
+    megabytes: float
+
+    @property
+    def ratio(self) -> float:
+        return min(self.peers.values()) / self.ours
+
+
+def timed(call: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return float(np.median(times)), result
+
+
+def time_ours(call: Callable[[], Any]) -> tuple[float, float, Any]:
+    megabytes = memory.peak_growth(call) / 1e6
+    return megabytes, *timed(call, 3)
+
+
+def time_searches(
+    features: Array, k: int, every_peer: bool
+) -> tuple[dict[str, float], list[Array]]:
+    """The fastest peer answers every row. The others answer a tenth, and their time is scaled."""
+    seconds, answers = {}, []
+    for name, search in peers.SEARCHES.items():
+        if name == peers.FASTEST or every_peer:
+            count = len(features) // (1 if name == peers.FASTEST else 10)
+            search(features[:2000], 100, k)
+            taken, found = timed(lambda: search(features, count, k))  # noqa: B023
+            seconds[name] = taken * len(features) / count
+            answers.append(found)
+    return seconds, answers
+
+
+def aknn(features: Array, labels: Array, every_peer: bool = False) -> Timing:
+    """A peer finds only each row's kmin nearest, which is less than the vote needs."""
+    megabytes, ours, vote = time_ours(lambda: anne_core.aknn(features, labels, KMIN))
+    seconds, answers = time_searches(features, KMIN + 1, every_peer)
+    for found in answers:
+        above_radius = found[:, KMIN] - vote.radius[: len(found)]
+        np.testing.assert_allclose(above_radius, 0.005, rtol=0, atol=0.005 + 1e-5)
+    rows = np.arange(0, len(features), 100)
+    _reference.check_aknn([part[rows] for part in vote], features, labels, KMIN, rows)
+    return Timing(ours, seconds, megabytes)
+
+
+def knn(features: Array, _: Array) -> Timing:
+    megabytes, ours, neighbours = time_ours(lambda: anne_core.knn(features, K))
+    seconds, (found,) = time_searches(features, K + 1, every_peer=False)
+    np.testing.assert_allclose(neighbours.similarity, found[:, 1:], rtol=0, atol=1e-5)
+    return Timing(ours, seconds, megabytes)
+
+
+def fine(features: Array, labels: Array, split: int = 1) -> Timing:
+    labels = labels * split + np.arange(len(labels)) % split
+    megabytes, ours, alignment = time_ours(lambda: anne_core.fine(features, labels))
+    peer, scores = timed(lambda: peers.gram_and_eigh(features, labels), 3)
+    np.testing.assert_allclose(alignment.score, scores, rtol=0, atol=1e-4)
+    return Timing(ours, {"NumPy Gram + eigh": peer}, megabytes)
+
+
+@dataclass(frozen=True)
+class Case:
+    title: str
+    measure: Callable[..., Timing]
+    features: str
+    target: float
+    options: dict[str, Any] = field(default_factory=dict)
+    environment: dict[str, str] = field(default_factory=dict)
+    most_megabytes: float = np.inf
+
+
+CASES = [
+    Case("aknn, embeddings", aknn, "embeddings", 6, {"every_peer": True}, most_megabytes=300),
+    Case("aknn, ReLU features", aknn, "relu", 6, most_megabytes=300),
+    Case("aknn, collapsed classes", aknn, "collapsed", 3),
+    Case("aknn, embeddings, AVX2", aknn, "embeddings", 2.5, environment=AVX2),
+    Case("knn, embeddings", knn, "embeddings", 4),
+    Case("knn, ReLU features", knn, "relu", 4),
+    Case("fine, 10 classes", fine, "relu", 2),
+    Case("fine, 1,000 classes", fine, "relu", 2, {"split": 100}),
+]
+
+
+def write_inputs(shared: Path, folder: Path) -> str:
+    embeddings = shared / "data/cifar10n/train.npy"
+    if embeddings.exists():
+        subprocess.run([sys.executable, shared / "features.py", folder], check=True)
+        np.save(folder / "embeddings.npy", np.load(embeddings).astype(np.float32))
+        return "DINOv2 embeddings of CIFAR-10, and features made from them"
+    for kind, d in [("embeddings", 384), ("relu", 512), ("collapsed", 512)]:
+        features, labels = _inputs.make(kind, ROWS, d, classes=10)
+        np.save(folder / f"{kind}.npy", features)
+        np.save(folder / "labels.npy", labels)
+    return "generated features"
+
+
+def measure(case: Case, folder: Path) -> Timing:
+    features, labels = (np.load(folder / f"{name}.npy") for name in (case.features, "labels"))
+    return case.measure(features, labels, **case.options)
+
+
+def draw(timings: dict[str, Timing], path: Path) -> None:
+    bars = {
+        f"{title}  vs  {peer}": seconds / timing.ours
+        for title, timing in timings.items()
+        for peer, seconds in timing.peers.items()
+    }
+    figure = Figure(figsize=(8, 1 + 0.3 * len(bars)), layout="constrained")
+    axes = figure.subplots()
+    axes.bar_label(axes.barh(list(bars), list(bars.values())), fmt="%.1f×", padding=3)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.invert_yaxis()
+    axes.set_xlabel(f"The peer's time over anne_core's, at {ROWS:,} rows")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.savefig(path, dpi=110)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--shared", type=Path, default="../shared", help="real inputs, if present")
+    parser.add_argument("--only", default="", help="run the cases whose title has this word")
+    parser.add_argument("--out", type=Path, default="build/bench")
+    options = parser.parse_args()
+    options.out.mkdir(parents=True, exist_ok=True)
+    info = anne_core.build_info()
+    print(
+        f"{write_inputs(options.shared, options.out)}; {info['simd']}, {info['threads']} threads\n"
+    )
+    print(
+        "| Case | Ours, s | Peers, s | Times the fastest | Target | Extra MB |\n" + "|---" * 6 + "|"
+    )
+
+    timings, missed = {}, False
+    for case in CASES:
+        if options.only not in case.title or (
+            case.environment and "avx2" not in info["available_simd"]
+        ):
+            continue
+        with (
+            mock.patch.dict(os.environ, case.environment),
+            multiprocessing.get_context("spawn").Pool(1) as pool,
+        ):
+            timing = timings[case.title] = pool.apply(measure, (case, options.out))
+        met = timing.ratio >= case.target and not timing.megabytes > case.most_megabytes
+        missed |= not met
+        others = ", ".join(f"{name} {seconds:.2f}" for name, seconds in timing.peers.items())
+        print(
+            f"| {case.title} | {timing.ours:.3f} | {others} | {timing.ratio:.1f} "
+            f"| {case.target}{'' if met else ', MISSED'} | {timing.megabytes:.0f} |",
+            flush=True,
+        )
+    draw(timings, options.out / "core.png")
+    print(f"\nAll gave the same answers. The chart is {options.out / 'core.png'}.")
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

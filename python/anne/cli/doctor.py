@@ -1,0 +1,62 @@
+"""`anne doctor`."""
+
+import os
+import platform
+from functools import partial
+from importlib.metadata import version
+from unittest import mock
+
+import typer
+
+from anne.errors import InputError
+
+
+def doctor() -> None:
+    """Show versions and devices, and check each back end against a slow reference."""
+    import torch
+
+    import anne_core
+    from anne_core._places import obstacle
+    from anne_core._self_test import failures
+
+    try:
+        info = anne_core.build_info()
+    except ValueError as error:
+        raise InputError(str(error)) from error
+    packages = (f"{name} {version(name)}" for name in ("numpy", "torch", "torchvision"))
+    _show("anne", info["version"])
+    _show("Python", f"{platform.python_version()} on {platform.platform()}")
+    _show("Packages", ", ".join(packages))
+    _show("Instruction set", f"{info['simd']}, on {info['threads']} threads")
+    _show("CUDA targets", " ".join(info["cuda_targets"]) or "none: built without nvcc")
+
+    results = []
+    for simd in info["available_simd"]:
+        with mock.patch.dict(os.environ, ANNE_SIMD=simd):
+            results.append(_report(f"CPU, {simd}", failures(lambda array: array)))
+    for index in range(torch.cuda.device_count()):
+        device = torch.device("cuda", index)
+        gpu = torch.cuda.get_device_properties(device)
+        _show(
+            str(device),
+            f"{gpu.name}, sm_{gpu.major}{gpu.minor}, {gpu.total_memory / 2**30:.0f} GiB",
+        )
+        if cause := obstacle(device):
+            _show("", f"not used, the CPU computes instead: {cause}.")
+        else:
+            results.append(_report("", failures(partial(torch.as_tensor, device=device))))
+    if not torch.cuda.device_count():
+        _show("CUDA devices", "none that torch can see")
+    if not all(results):
+        raise typer.Exit(1)
+
+
+def _report(backend: str, failures: list[str]) -> bool:
+    _show(backend, "FAILED" if failures else "every kernel agrees with the reference")
+    for failure in failures:
+        _show("", failure)
+    return not failures
+
+
+def _show(name: str, value: str) -> None:
+    print(f"{name:<17}{value}", flush=True)
