@@ -7,11 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-import anne_core
+from anne.audit.estimation.rounds import judge
+from anne.audit.estimation.voters import NEIGHBOURS
 from anne.data.predictions import finite_matrix, label_vector, number_classes, probability_matrix
 from anne.errors import InputError
 
-NEIGHBOURS = 32
+__all__ = ["NEIGHBOURS", "LabelErrors", "estimate_label_errors", "find_label_errors"]
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,14 @@ def estimate_label_errors(
     if (given < 0).all():
         raise InputError("labels has no value in any row, so there is nothing to check.")
 
-    error, other = _judge(features, given, len(names), probs, neighbours)
+    if probs is None:
+        # Numbered as they first appear, so that renaming or listing classes changes nothing.
+        used = pd.unique(given[given >= 0])
+        given, names = pd.Index(used).get_indexer(pd.Index(given)), [names[c] for c in used]
+    if len(names) == 1 or len(given) == 1:
+        error, other = np.where(given < 0, np.nan, 0), np.full(len(given), given.max())
+    else:
+        error, other = judge(features, given, len(names), probs, neighbours)
     flagged = error > 0.5
     alternative = np.array(names, dtype=object)[other]
     frame = pd.DataFrame(
@@ -94,20 +102,6 @@ def _like(labels: Any, values: NDArray[np.object_]) -> "pd.Series[Any]":
     dtype = getattr(labels, "dtype", None)
     if isinstance(dtype, pd.CategoricalDtype) and column.dropna().isin(dtype.categories).all():
         return column.astype(dtype)
+    if column.hasnans and pd.api.types.infer_dtype(column) in ("integer", "boolean"):
+        return column.convert_dtypes()
     return column.infer_objects()
-
-
-def _judge(features: Any, given: Any, width: int, probs: Any, neighbours: Any) -> tuple[Any, Any]:
-    rows, known = np.arange(len(given)), given >= 0
-    if width == 1 or len(given) == 1:
-        return np.where(known, 0.0, np.nan), given.clip(0)
-    _, index = neighbours or anne_core.knn(features, min(len(given) - 1, NEIGHBOURS))
-    votes = np.full((len(given), width + 1), 0.01)
-    np.add.at(votes, (rows[:, None], given[index[:, :20]]), 1)
-    belief = votes[:, :-1] ** 2 * (1 if probs is None else probs + 1e-6)
-    counts = np.full((width, width), 1 / width)
-    np.add.at(counts, (belief.argmax(axis=1)[known], given[known]), 1)
-    belief[known] *= (counts / counts.sum(axis=1, keepdims=True)).T[given[known]]
-    error = np.where(known, 1 - belief[rows, given] / belief.sum(axis=1), np.nan)
-    belief[rows[known], given[known]] = -1
-    return error, belief.argmax(axis=1)

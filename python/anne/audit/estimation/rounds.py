@@ -1,0 +1,136 @@
+"""The method: explain the labels by random mistakes and by patterned ones, and keep the better.
+
+Models that learn from all labels are right about random mistakes, however weak the features, but
+they learn any pattern in the mistakes as if it were the truth. Models that learn only from the
+labels they agree with expose a pattern, but on weak features they blame their own confusions on the
+labeller. So both are tried.
+"""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from anne.audit.estimation.linear import (
+    Floats,
+    Opinion,
+    discriminant,
+    logistic,
+    principal_components,
+)
+from anne.audit.estimation.mistakes import Explanation, explain
+from anne.audit.estimation.shortlist import shortlist
+from anne.audit.estimation.voters import Voters, find_voters
+
+# Logistic regression passes over all N×C scores many times. Past this, the discriminant serves.
+_MAX_LOGISTIC_CLASSES = 200
+_MAX_LOGISTIC_CELLS = 20_000_000
+_CONFIDENT_SHARE = 0.4
+_NATS_PER_UNEXPLAINED = 0.5
+
+
+def judge(
+    features: NDArray[Any],
+    given: NDArray[np.int64],
+    width: int,
+    probs: NDArray[Any] | None,
+    neighbours: tuple[NDArray[Any], NDArray[Any]] | None,
+) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
+    """Each label's probability of being wrong (NaN for -1), and the likeliest other class."""
+    points = principal_components(features)
+    voters = find_voters(features, points, given, neighbours)
+    panel = _Panel(points, probs, voters, given, width)
+
+    labelled = np.ones(len(given))
+    first = panel.hear(labelled, panel.ballots(given), patterned=False, final=False)
+    guess = first.shortlist.best(first.prior)
+    strict = panel.hear(guess == given, panel.ballots(guess), patterned=True, final=False)
+    random, patterned = panel.rehear(first, False), panel.rehear(strict, True)
+    chosen = random if _random_suffices(random, patterned, given) else patterned
+
+    is_given = np.arange(len(chosen.posterior))[:, None] == chosen.shortlist.given
+    other = chosen.shortlist.best(np.where(is_given, -1, chosen.posterior))
+    return np.minimum(chosen.error, _limit_for_rare_classes(chosen, voters, given)), other
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """The out-of-sample opinions about each row."""
+
+    points: Floats
+    probs: NDArray[Any] | None
+    voters: Voters
+    given: NDArray[np.int64]
+    width: int
+
+    def ballots(self, classes: NDArray[Any], weight: Any = 1) -> sparse.csr_array:
+        rows = np.flatnonzero(classes >= 0)
+        values = np.broadcast_to(weight, len(classes))[rows].astype(np.float32)
+        return sparse.csr_array((values, (rows, classes[rows])), (len(classes), self.width))
+
+    def hear(
+        self, trust: NDArray[Any], ballots: sparse.csr_array, *, patterned: bool, final: bool
+    ) -> Explanation:
+        """The linear models learn each label as far as `trust`; the neighbours cast `ballots`."""
+        fold, probs = self.voters.fold, self.probs
+        targets = self.ballots(self.given, trust * self.voters.weight)
+        votes = self.voters.vote(ballots)
+        floor = min(0.01, 0.1 / self.width)
+        opinions: list[Opinion] = [
+            discriminant(self.points, targets, fold),
+            lambda rows: np.log(votes[rows].toarray() + floor),
+        ]
+        few = self.width <= min(_MAX_LOGISTIC_CLASSES, _MAX_LOGISTIC_CELLS / len(fold))
+        if final and few:
+            opinions.append(logistic(self.points, targets, fold))
+        if probs is not None and patterned and few:
+            # The caller's model may have learned the pattern too, so it is mapped anew to classes.
+            opinions.append(logistic(principal_components(_log(probs)), targets, fold))
+        elif probs is not None:
+            opinions.append(lambda rows: _log(probs[rows]))
+        listed = shortlist(opinions, self.given, fold, self.width)
+        return explain(listed, self.voters.weight, patterned=patterned, lured=patterned and final)
+
+    def rehear(self, earlier: Explanation, patterned: bool) -> Explanation:
+        ballots = earlier.shortlist.ballots(earlier.posterior, self.given)
+        return self.hear(1 - earlier.error, ballots, patterned=patterned, final=True)
+
+
+def _log(probs: NDArray[Any]) -> Floats:
+    return np.log(probs.astype(np.float32) + 1e-3 / probs.shape[1])
+
+
+def _random_suffices(random: Explanation, patterned: Explanation, given: NDArray[np.int64]) -> bool:
+    """Whether random mistakes predict the labels better, and not by having learned a pattern.
+
+    A model errs mostly where it is unsure. Where it is sure and the label disagrees, a failure to
+    call the label wrong is the mark of a learned pattern, and has to be paid for in likelihood.
+    """
+    known = given >= 0
+    disagrees = (patterned.shortlist.best(patterned.prior) != given)[known]
+    confidence = patterned.prior.max(axis=0)[known]
+    sure = confidence >= np.quantile(confidence, 1 - _CONFIDENT_SHARE)
+    unexplained = (disagrees * (1 - random.error[known]))[sure].mean()
+    return bool(random.surprise + _NATS_PER_UNEXPLAINED * unexplained <= patterned.surprise)
+
+
+def _limit_for_rare_classes(
+    chosen: Explanation, voters: Voters, given: NDArray[np.int64]
+) -> NDArray[np.float64]:
+    """A cap on the error probability in classes of one or two items, which no model can learn.
+
+    Such a label is doubted only as far as its row lies snugly among rows with other labels. The
+    rank of that closeness among all rows is uniform for a mistake, and taken to be Beta(0.2, 1),
+    mostly very low, for a class of its own.
+    """
+    limit = np.ones(len(given))
+    members = np.bincount(given + 1, voters.weight)[given + 1]
+    rare = np.flatnonzero((members < 2.001) & (given >= 0))
+    foreign = given[voters.index[rare]] != given[rare, None]
+    closeness = voters.similarity[rare].max(axis=1, where=foreign, initial=-1)
+    usual = np.sort(voters.similarity.max(axis=1, initial=-1))
+    odds = 5 * (np.searchsorted(usual, closeness) / len(usual)) ** 0.8
+    limit[rare] = chosen.prior[:, rare].max(axis=0) * odds / (1 + odds)
+    return limit

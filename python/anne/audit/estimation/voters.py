@@ -1,0 +1,130 @@
+"""Who may speak for a row: its neighbours and the other folds, but never a copy of itself."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+
+import anne_core
+
+NEIGHBOURS = 32
+FOLDS = 5
+
+# A near copy lies within this share of the squared distance of a close pair of classmates.
+_COPY_DISTANCE = 0.15
+_CLOSE_PAIR_QUANTILE = 0.05
+_PAIRS_SAMPLED = 4000
+
+
+@dataclass(frozen=True)
+class Voters:
+    """An item is a row together with its copies. Its first row stands for it.
+
+    Attributes:
+        item: Each row's item.
+        weight: 1 / the number of rows in that item.
+        fold: Each row's fold, which its copies share.
+        index: The first rows of the nearest other items, best first.
+        similarity: Their cosine similarities.
+    """
+
+    item: NDArray[np.intp]
+    weight: NDArray[np.float32]
+    fold: NDArray[np.intp]
+    index: NDArray[np.int64]
+    similarity: NDArray[np.float32]
+
+    def vote(self, ballots: sparse.csr_array) -> sparse.csr_array:
+        """Each row's neighbours' N×C ballots, averaged with more weight on the nearest."""
+        count, width = self.index.shape
+        say = 1 / (np.arange(width, dtype=np.float32) + 3)
+        starts = np.arange(count + 1) * width
+        listens = sparse.csr_array(
+            (np.tile(say / say.sum(), count), self.item[self.index].ravel(), starts), (count, count)
+        )
+        pools = sparse.csr_array((self.weight, (self.item, np.arange(count))), (count, count))
+        return listens @ (pools @ ballots)
+
+
+def find_voters(
+    features: NDArray[Any],
+    points: NDArray[np.float32],
+    given: NDArray[np.int64],
+    neighbours: tuple[NDArray[Any], NDArray[Any]] | None,
+) -> Voters:
+    """`points` are the standardised `features`, which must have two rows or more."""
+    count = len(features)
+    similarity, index = neighbours or anne_core.knn(features, min(count - 1, NEIGHBOURS))
+    similarity, index = similarity[:, :NEIGHBOURS], index[:, :NEIGHBOURS]
+    item = _find_items(features, points, given, similarity, index)
+    _, first, size = np.unique(item, return_index=True, return_counts=True)
+
+    width = min(len(first) - 1, index.shape[1])
+    similarity, index = similarity[:, :width].copy(), index[:, :width].copy()
+    crowded = ((first[item[index]] != index) | (item[index] == item[:, None])).any(axis=1)
+    if crowded.any():
+        found = anne_core.knn(features[first], width + 1, queries=features[crowded])
+        others = np.argsort(found.index == item[crowded, None], axis=1, kind="stable")[:, :width]
+        similarity[crowded] = np.take_along_axis(found.similarity, others, axis=1)
+        index[crowded] = first[np.take_along_axis(found.index, others, axis=1)]
+
+    # Dealt class by class, so that even a class of two has a member outside each fold.
+    fold = np.empty(len(first), np.intp)
+    fold[_shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
+    return Voters(item, (1 / size).astype(np.float32)[item], fold[item], index, similarity)
+
+
+def _find_items(
+    features: NDArray[Any],
+    points: NDArray[np.float32],
+    given: NDArray[np.int64],
+    similarity: NDArray[Any],
+    index: NDArray[Any],
+) -> NDArray[np.intp]:
+    digests = [hashlib.sha1(row.tobytes(), usedforsecurity=False).digest() for row in features]
+    original = _first_of_kind(np.array(digests, dtype=object))
+
+    # "Near" is measured against classmates: in a tight class, everything is near by other rulers.
+    distinct = np.unique(original)
+    order = distinct[_shuffled_by_class(given[distinct])]
+    pairs = np.flatnonzero(given[order[:-1]] == given[order[1:]])
+    pairs = pairs[:: len(pairs) // _PAIRS_SAMPLED + 1]
+    if len(pairs) == 0:
+        return pd.factorize(original)[0]
+    left, right = order[pairs], order[pairs + 1]
+    angles = ((_unit(features[left]) - _unit(features[right])) ** 2).sum(axis=1) / 2
+    gaps = ((points[left] - points[right]) ** 2).sum(axis=1)
+    angle, gap = _COPY_DISTANCE * np.quantile([angles, gaps], _CLOSE_PAIR_QUANTILE, axis=1)
+
+    row, rank = np.nonzero(1 - similarity < angle)
+    links = sparse.coo_array((np.ones(len(row)), (row, index[row, rank])), (len(index),) * 2)
+    leader = _first_of_kind(connected_components(links, directed=False)[1])
+    # In few dimensions, links chain rows that are far apart.
+    linked = np.flatnonzero(leader != np.arange(len(leader)))
+    far = linked[((points[linked] - points[leader[linked]]) ** 2).sum(axis=1) > 2 * gap]
+    leader[far] = far
+    return pd.factorize(leader[original])[0]
+
+
+def _first_of_kind(kinds: NDArray[Any]) -> NDArray[np.intp]:
+    """For each row, the first row that has its value."""
+    codes = pd.factorize(kinds)[0]
+    return np.unique(codes, return_index=True)[1][codes]
+
+
+def _shuffled_by_class(given: NDArray[np.int64]) -> NDArray[np.intp]:
+    shuffle = np.random.default_rng(0).permutation(len(given))
+    return np.lexsort((shuffle, pd.factorize(given)[0]))
+
+
+def _unit(rows: NDArray[Any]) -> NDArray[np.float64]:
+    unit = rows.astype(np.float64)
+    for order in (np.inf, 2):  # The first pass keeps the squares of the second in range.
+        length = np.linalg.norm(unit, order, axis=1, keepdims=True)
+        unit /= np.where(length > 0, length, 1)
+    return unit
