@@ -60,6 +60,8 @@ def estimate_label_errors(
 ) -> LabelErrors:
     """`find_label_errors` for a caller who has `anne_core.knn(features, min(N-1, NEIGHBOURS))`."""
     features = finite_matrix(features, "features")
+    if features.dtype == np.float16:  # NumPy is many times slower at this type.
+        features = features.astype(np.float32)
     values = label_vector(labels, "labels")
     if len(values) != len(features):
         raise InputError(

@@ -76,7 +76,7 @@ def number_classes(
             f"probs has {width} columns for {len(names)} classes; classes must name each column."
         )
     columns = encode(labels, names)
-    for row in np.flatnonzero(columns < 0):
+    for row in np.flatnonzero(columns < 0).tolist():
         if labels[row] is not None:
             raise InputError(f"labels has {labels[row]!r} in row {row}, {hint}.")
     return columns, names

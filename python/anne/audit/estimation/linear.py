@@ -1,6 +1,7 @@
 """Cross-validated linear models: each row is scored by a model fitted to the other folds."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import optimize, sparse
 from sklearn.decomposition import PCA
 from sklearn.utils import gen_batches
 
+from anne.audit.estimation.threads import each
 from anne.audit.estimation.voters import FOLDS
 
 Floats = NDArray[np.float32]
@@ -16,7 +18,7 @@ Floats = NDArray[np.float32]
 Opinion = Callable[[NDArray[np.intp]], Floats]
 
 _MAX_DIMENSIONS = 512
-_ROWS_AT_ONCE = 4096
+_ROWS_AT_ONCE = 2048
 # The typical p(1 - p) of a fitted model, by which the optimiser's steps are scaled.
 _CURVATURE = 0.03
 _RIDGE = 0.15
@@ -51,17 +53,18 @@ def discriminant(points: Floats, targets: sparse.csr_array, fold: NDArray[np.int
     """
     width = points.shape[1]
     weight = targets.sum(axis=1)
-    moments = []
-    for held_out in range(FOLDS):
+    shrinkage = 0.2 + 8 * width / max(weight.sum(), 1)
+
+    def measure(held_out: int) -> tuple[Floats, Floats, Floats]:
         inside = fold == held_out
         members, mine = points[inside], targets[inside].T
         sums = mine @ members
         members *= np.sqrt(weight[inside, None])
-        moments.append((mine.sum(axis=1), sums, members.T @ members))
+        return mine.sum(axis=1), sums, members.T @ members
 
-    shrinkage = 0.2 + 8 * width / max(weight.sum(), 1)
-    models = []
-    for held_out in range(FOLDS):
+    moments = list(each(measure, range(FOLDS)))
+
+    def fit(held_out: int) -> tuple[Floats, Floats]:
         others = moments[:held_out] + moments[held_out + 1 :]
         size, sums, gram = (np.sum(part, axis=0, dtype=float) for part in zip(*others, strict=True))
         size += 1e-3
@@ -70,7 +73,9 @@ def discriminant(points: Floats, targets: sparse.csr_array, fold: NDArray[np.int
         within += (shrinkage * np.trace(within) / width + 1e-3) * np.eye(width)
         slopes = np.linalg.solve(within, means.T)
         offsets = np.log(size) - (means.T * slopes).sum(axis=0) / 2
-        models.append((slopes.astype(np.float32), offsets.astype(np.float32)))
+        return slopes.astype(np.float32), offsets.astype(np.float32)
+
+    models = list(each(fit, range(FOLDS)))
 
     def score(rows: NDArray[np.intp]) -> Floats:
         slopes, offsets = models[fold[rows[0]]]
@@ -96,20 +101,26 @@ def logistic(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) 
         scaled: Floats = (flat.reshape(-1, width + 1) * step).astype(np.float32)
         return scaled
 
+    def batch_loss(model: Floats, rows: slice) -> tuple[float, Floats]:
+        scores = (model[:, :-1] @ points[rows].T + model[:, -1:]).reshape(FOLDS, classes, -1)
+        scores -= scores.max(axis=1, keepdims=True)
+        hit = np.einsum("fcn,cn->fn", scores, wanted[:, rows])[:, None]
+        miss = np.exp(scores.clip(-40, out=scores), out=scores)
+        norm = miss.sum(axis=1, keepdims=True)
+        miss *= weight[rows] / norm
+        miss -= wanted[:, rows]
+        miss *= trains[..., rows]
+        miss = miss.reshape(len(model), -1)
+        total = (trains[..., rows] * (weight[rows] * np.log(norm) - hit)).sum(dtype=float)
+        return total, np.column_stack([miss @ points[rows], miss.sum(axis=1)])
+
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         model = coefficients(flat)
         gradient = model * ridge
         total = (model * gradient).sum(dtype=float) / 2
-        for rows in gen_batches(count, _ROWS_AT_ONCE):
-            scores = (model[:, :-1] @ points[rows].T + model[:, -1:]).reshape(FOLDS, classes, -1)
-            scores -= scores.max(axis=1, keepdims=True)
-            hit = (scores * wanted[:, rows]).sum(axis=1, keepdims=True)
-            odds = np.exp(scores.clip(-40))
-            norm = odds.sum(axis=1, keepdims=True)
-            total += (trains[..., rows] * (weight[rows] * np.log(norm) - hit)).sum(dtype=float)
-            miss = (odds * (weight[rows] / norm) - wanted[:, rows]) * trains[..., rows]
-            gradient[:, :-1] += miss.reshape(len(model), -1) @ points[rows]
-            gradient[:, -1] += miss.sum(axis=2).ravel()
+        for part, slope in each(partial(batch_loss, model), gen_batches(count, _ROWS_AT_ONCE)):
+            total += part
+            gradient += slope
         return float(total), (gradient * step).ravel()
 
     start = np.zeros(FOLDS * classes * (width + 1))

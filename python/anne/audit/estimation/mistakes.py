@@ -88,7 +88,7 @@ def explain(listed: Shortlist, weight: Floats, *, patterned: bool, lured: bool) 
     # Start by blaming every disagreement on the labeller: from "no mistakes", EM never leaves.
     guess = _one_hot(rows.scores.sum(axis=0).argmax(axis=0), len(rows.size))
     odds = tally.odds(guess, guess, np.ones_like(guess))
-    for round_ in range(_ROUNDS if patterned else _ROUNDS // 2):
+    for _ in range(_ROUNDS if patterned else _ROUNDS // 2):
         theta = _fit_weights(
             theta, patterned, lure, rows.take(sample), odds.take(sample), weight[sample]
         )
@@ -221,9 +221,10 @@ def _prior_strength(made: NDArray[Any], expected: NDArray[Any]) -> float:
 
 
 def _apply(matrices: Floats, vectors: Floats) -> Floats:
-    if matrices.shape[2] == 1:
-        return matrices[..., 0] @ vectors
-    products: Floats = np.einsum("cjn,jn->cn", matrices, vectors)
+    shared = matrices.shape[2] == 1
+    products: Floats = (
+        matrices[..., 0] @ vectors if shared else np.einsum("cjn,jn->cn", matrices, vectors)
+    )
     return products
 
 

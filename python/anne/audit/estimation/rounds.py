@@ -22,6 +22,7 @@ from anne.audit.estimation.linear import (
 )
 from anne.audit.estimation.mistakes import Explanation, explain
 from anne.audit.estimation.shortlist import shortlist
+from anne.audit.estimation.threads import threads_of_blas
 from anne.audit.estimation.voters import Voters, find_voters
 
 # Logistic regression passes over all N×C scores many times. Past this, the discriminant serves.
@@ -31,6 +32,7 @@ _CONFIDENT_SHARE = 0.4
 _NATS_PER_UNEXPLAINED = 0.5
 
 
+@threads_of_blas()
 def judge(
     features: NDArray[Any],
     given: NDArray[np.int64],
@@ -99,7 +101,8 @@ class _Panel:
 
 
 def _log(probs: NDArray[Any]) -> Floats:
-    return np.log(probs.astype(np.float32) + 1e-3 / probs.shape[1])
+    logs: Floats = np.log(probs.astype(np.float32) + 1e-3 / probs.shape[1])
+    return logs
 
 
 def _random_suffices(random: Explanation, patterned: Explanation, given: NDArray[np.int64]) -> bool:
@@ -128,9 +131,9 @@ def _limit_for_rare_classes(
     limit = np.ones(len(given))
     members = np.bincount(given + 1, voters.weight)[given + 1]
     rare = np.flatnonzero((members < 2.001) & (given >= 0))
-    foreign = given[voters.index[rare]] != given[rare, None]
+    foreign = voters.heard[rare] & (given[voters.index[rare]] != given[rare, None])
     closeness = voters.similarity[rare].max(axis=1, where=foreign, initial=-1)
-    usual = np.sort(voters.similarity.max(axis=1, initial=-1))
+    usual = np.sort(voters.similarity.max(axis=1, where=voters.heard, initial=-1))
     odds = 5 * (np.searchsorted(usual, closeness) / len(usual)) ** 0.8
     limit[rare] = chosen.prior[:, rare].max(axis=0) * odds / (1 + odds)
     return limit

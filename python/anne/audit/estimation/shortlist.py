@@ -6,14 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
-from sklearn.utils import gen_batches
 
 from anne.audit.estimation.linear import Floats, Opinion
+from anne.audit.estimation.threads import each
 from anne.audit.estimation.voters import FOLDS
 
 _LISTED = 10
 _ALL_LISTED_UP_TO = 32
-_CELLS_AT_ONCE = 2**21
+_CELLS_AT_ONCE = 2**20
 # No opinion may rule a class out by more than this many nats.
 _MAX_DOUBT = 30
 
@@ -52,7 +52,7 @@ class Shortlist:
     def best(self, values: Floats) -> NDArray[np.intp]:
         """Each row's listed class with the highest of the S×N `values`."""
         slot = np.where(self.classes < self.width, values, -np.inf).argmax(axis=0)
-        return np.take_along_axis(self.classes, slot[None], axis=0)[0]
+        return np.take_along_axis(self.classes, slot[None], axis=0).ravel()
 
     def ballots(self, chances: Floats, given: NDArray[np.int64]) -> sparse.csr_array:
         """The N×C matrix of the S×N `chances`, without those too small to sway a vote."""
@@ -70,15 +70,19 @@ def shortlist(
     count, everything = len(given), width <= _ALL_LISTED_UP_TO
     scores = np.empty((len(opinions), width if everything else _LISTED + 2, count), np.float32)
     listed = np.empty((_LISTED, count), np.intp)
-    for held_out in np.intersect1d(fold, range(FOLDS)):
-        members = np.flatnonzero(fold == held_out)
-        for batch in gen_batches(len(members), max(_CELLS_AT_ONCE // width, 1)):
-            rows = members[batch]
-            dense = np.stack([opinion(rows) for opinion in opinions])
-            dense -= dense.max(axis=2, keepdims=True)
-            if not everything:
-                dense, listed[:, rows] = _condense(dense, given[rows])
-            scores[:, :, rows] = dense.clip(-_MAX_DOUBT).swapaxes(1, 2)
+
+    def fill(rows: NDArray[np.intp]) -> None:
+        dense = np.stack([opinion(rows) for opinion in opinions])
+        dense -= dense.max(axis=2, keepdims=True)
+        if not everything:
+            dense, listed[:, rows] = _condense(dense, given[rows])
+        scores[:, :, rows] = dense.clip(-_MAX_DOUBT).swapaxes(1, 2)
+
+    height = max(_CELLS_AT_ONCE // width, 1)
+    folds = [np.flatnonzero(fold == held_out) for held_out in range(FOLDS)]
+    list(
+        each(fill, [rows[at : at + height] for rows in folds for at in range(0, len(rows), height)])
+    )
     if everything:
         classes = np.arange(width)[:, None]
         return Shortlist(scores, classes, np.ones((width, 1), np.float32), given, width)

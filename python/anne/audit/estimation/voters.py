@@ -29,8 +29,9 @@ class Voters:
         item: Each row's item.
         weight: 1 / the number of rows in that item.
         fold: Each row's fold, which its copies share.
-        index: The first rows of the nearest other items, best first.
+        index: Each row's nearest rows, best first.
         similarity: Their cosine similarities.
+        heard: Which of them stand for another item.
     """
 
     item: NDArray[np.intp]
@@ -38,14 +39,16 @@ class Voters:
     fold: NDArray[np.intp]
     index: NDArray[np.int64]
     similarity: NDArray[np.float32]
+    heard: NDArray[np.bool_]
 
     def vote(self, ballots: sparse.csr_array) -> sparse.csr_array:
         """Each row's neighbours' N×C ballots, averaged with more weight on the nearest."""
         count, width = self.index.shape
-        say = 1 / (np.arange(width, dtype=np.float32) + 3)
+        say = self.heard / (self.heard.cumsum(axis=1, dtype=np.float32) + 2)
+        say /= say.sum(axis=1, keepdims=True) + 1e-30
         starts = np.arange(count + 1) * width
         listens = sparse.csr_array(
-            (np.tile(say / say.sum(), count), self.item[self.index].ravel(), starts), (count, count)
+            (say.ravel(), self.item[self.index].ravel(), starts), (count, count)
         )
         pools = sparse.csr_array((self.weight, (self.item, np.arange(count))), (count, count))
         return listens @ (pools @ ballots)
@@ -64,19 +67,22 @@ def find_voters(
     item = _find_items(features, points, given, similarity, index)
     _, first, size = np.unique(item, return_index=True, return_counts=True)
 
-    width = min(len(first) - 1, index.shape[1])
+    def stands_for_another(index: NDArray[Any]) -> NDArray[np.bool_]:
+        stands: NDArray[np.bool_] = (first[item[index]] == index) & (item[index] != item[:, None])
+        return stands
+
+    width = min(len(first), index.shape[1])
     similarity, index = similarity[:, :width].copy(), index[:, :width].copy()
-    crowded = ((first[item[index]] != index) | (item[index] == item[:, None])).any(axis=1)
+    crowded = stands_for_another(index).sum(axis=1) < 0.75 * width
     if crowded.any():
-        found = anne_core.knn(features[first], width + 1, queries=features[crowded])
-        others = np.argsort(found.index == item[crowded, None], axis=1, kind="stable")[:, :width]
-        similarity[crowded] = np.take_along_axis(found.similarity, others, axis=1)
-        index[crowded] = first[np.take_along_axis(found.index, others, axis=1)]
+        found = anne_core.knn(features[first], width, queries=features[crowded])
+        similarity[crowded], index[crowded] = found.similarity, first[found.index]
 
     # Dealt class by class, so that even a class of two has a member outside each fold.
     fold = np.empty(len(first), np.intp)
     fold[_shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
-    return Voters(item, (1 / size).astype(np.float32)[item], fold[item], index, similarity)
+    weight = (1 / size).astype(np.float32)[item]
+    return Voters(item, weight, fold[item], index, similarity, stands_for_another(index))
 
 
 def _find_items(
