@@ -4,12 +4,12 @@ from pathlib import Path
 import pytest
 import torch
 
-from anne.training.settings import Settings, check_choices, resolve
+from anne.training.settings import Settings, resolve
 from anne.training.trainer import cosine_lr
 
 
 def settings(shape=(3, 32, 32), device="cpu", **choices):
-    return resolve(check_choices(choices), shape, 50_000, 10, torch.device(device))
+    return resolve(choices, shape, 50_000, 10, torch.device(device))
 
 
 def test_the_network_suits_the_data_and_the_device():
@@ -20,7 +20,7 @@ def test_the_network_suits_the_data_and_the_device():
 
 
 def test_plain_training_differs_in_nothing_but_the_method():
-    assert settings(method="ce").model_dump() == settings().model_dump() | {"method": "ce"}
+    assert vars(settings(method="ce")) == vars(settings()) | {"method": "ce"}
 
 
 def test_a_choice_beats_the_preset_even_where_it_equals_the_papers_value():
@@ -43,4 +43,4 @@ def test_the_learning_rate_falls_along_a_cosine_to_a_fiftieth():
 
 def test_every_setting_is_documented():
     manual = (Path(__file__).parents[2] / "docs" / "training.md").read_text(encoding="utf-8")
-    assert set(Settings.model_fields) <= set(re.findall(r"`(\w+)`", manual))
+    assert set(vars(Settings())) <= set(re.findall(r"`(\w+)`", manual))

@@ -10,7 +10,7 @@ from anne.models import build_network
 from anne.objectives.base import Batch, Draw
 from anne.training.feed import DeviceFeed, build_views
 from anne.training.methods import METHODS
-from anne.training.settings import check_choices, resolve
+from anne.training.settings import resolve
 from anne.training.trainer import Trainer
 from tests.training.test_train import images, same_weights
 
@@ -21,7 +21,7 @@ def trainer(**choices):
     scale = torch.full((1, 1, 1), 100.0)
     feed = DeviceFeed(torch.tensor(images(24, (8, 8, 1))), ImageViews(scale, 1, True, "cutout"))
     network = build_network("small-cnn", (1, 8, 8), 3, scale, scale)
-    chosen = check_choices({"epochs": 4, "batch_size": 8} | choices)
+    chosen = {"epochs": 4, "batch_size": 8} | choices
     return Trainer(
         network, feed, torch.arange(24) % 3, resolve(chosen, (1, 8, 8), 24, 3, CPU)
     ), feed
@@ -62,7 +62,7 @@ def test_a_feed_mixes_inputs_before_it_makes_their_views():
 )
 def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choices):
     # Meta tensors have no values: reading one, or mixing it with a CPU tensor, raises.
-    settings = resolve(check_choices(choices), shape, 200, 2, CPU)
+    settings = resolve(choices, shape, 200, 2, CPU)
     is_image = len(shape) == 3
     scale = torch.ones((3, 1, 1) if is_image else shape, device="meta")
     kind = torch.uint8 if is_image else torch.float32

@@ -7,14 +7,14 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor, nn
 
 from anne.data.views import View
 from anne.models import Network
-from anne.selection.options import Options
+from anne.options import NonNegativeFloat, Options, PositiveInt
 
 
+@dataclass(frozen=True)
 class ObjectiveOptions(Options):
     """The defaults are the paper's, for CIFAR."""
 

@@ -1,39 +1,14 @@
 """The options of selection. The variants are presets of them, not separate code."""
 
-from collections.abc import Mapping
-from difflib import get_close_matches
-from typing import Annotated, Any, Literal, Self
+from dataclasses import dataclass
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PositiveInt, ValidationError
+from anne.options import Options, PositiveInt, Share
 
-from anne.errors import InputError
-
-Share = Annotated[float, Field(ge=0, le=1)]
 Variant = Literal["auto", "paper", "released"]
 
 
-class Options(BaseModel):
-    """Flat, immutable values, checked alike whether they come as Python, TOML or text."""
-
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
-
-    @classmethod
-    def checked(cls, values: Mapping[str, Any]) -> Self:
-        """Builds the options, or raises an `InputError` that names the first bad key."""
-        for key in values:
-            if key not in cls.model_fields:
-                close = get_close_matches(key.lower(), cls.model_fields, n=3)
-                hint = "Did you mean " + " or ".join(close) + "?" if close else ""
-                known = "The settings are " + ", ".join(sorted(cls.model_fields)) + "."
-                raise InputError(f"There is no setting {key!r}. {hint or known}")
-        try:
-            return cls(**values)
-        except ValidationError as error:
-            problem = error.errors()[0]
-            key = str(problem["loc"][0])
-            raise InputError(f"{key} cannot be {values.get(key)!r}: {problem['msg']}.") from None
-
-
+@dataclass(frozen=True)
 class SelectionOptions(Options):
     """The defaults are the paper's."""
 

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +17,7 @@ from anne.training.metrics import Record, Scorer
 from anne.training.problem import Problem, pose
 from anne.training.progress import Display
 from anne.training.run import Run, RunFolder
-from anne.training.settings import Settings, check_choices, input_shape, resolve
+from anne.training.settings import check_choices, input_shape, resolve
 from anne.training.trainer import Stream, Trainer, seeded_torch
 
 
@@ -76,12 +77,12 @@ def train(
     sources = {"data": data, "labels": labels, "test": test, "test_labels": test_labels}
     paths = {key: str(path) for key, path in sources.items() if isinstance(path, str | os.PathLike)}
     inputs = paths | columns | {"true_label_column": true_label_column}
-    return _fit(pose(samples, tests, chosen), chosen, where, folder, inputs, Display(progress))
+    return _fit(pose(samples, tests, chosen), settings, where, folder, inputs, Display(progress))
 
 
 def _fit(
     problem: Problem,
-    chosen: Settings,
+    choices: dict[str, Any],
     device: torch.device,
     folder: RunFolder | None,
     inputs: dict[str, Any],
@@ -89,8 +90,8 @@ def _fit(
 ) -> Run:
     start = time.perf_counter()
     count, classes = len(problem.train.labels), len(problem.classes)
-    shape = input_shape(problem.train.samples.inputs, chosen.image_size)
-    settings = resolve(chosen, shape, count, classes, device)
+    shape = input_shape(problem.train.samples.inputs, check_choices(choices).image_size)
+    settings = resolve(choices, shape, count, classes, device)
     scored = {name: split.samples.inputs for name, split in problem.scored.items()}
     feeds = open_feeds(problem.train.samples.inputs, scored, shape, settings, device)
     with seeded_torch(device, settings.seed, Stream.WEIGHTS):
@@ -99,7 +100,7 @@ def _fit(
         trainer = Trainer(network, feeds.train, labels, settings)
 
     if folder:
-        folder.begin({"inputs": inputs, "device": str(device), "settings": settings.model_dump()})
+        folder.begin({"inputs": inputs, "device": str(device), "settings": asdict(settings)})
     for note in problem.notes:
         display.say(note)
     display.say(
@@ -120,7 +121,7 @@ def _fit(
     verdicts = scorer.verdicts(*trainer.judge())
     summary = {"method": settings.method} | scorer.summary(history, verdicts)
     summary["seconds"] = round(time.perf_counter() - start, 1)
-    run = Run(network, problem.classes, settings.model_dump(), history, summary, verdicts)
+    run = Run(network, problem.classes, asdict(settings), history, summary, verdicts)
     if folder:
         folder.finish(run, shape)
     return run

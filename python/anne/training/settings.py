@@ -2,29 +2,38 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from anne.data.images import ImageFiles
 from anne.data.samples import Inputs
 from anne.errors import InputError
 from anne.objectives.base import ObjectiveOptions, objective_preset
+from anne.options import (
+    Fraction,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    Range,
+    Share,
+)
 from anne.selection.options import SelectionOptions, Variant, selection_preset
 from anne.training.methods import METHODS
 
-Fraction = Annotated[float, Field(ge=0, lt=1)]
 _FILE_IMAGE_SIZE = 64  # for images that are large, or of many sizes
 
 
+@dataclass(frozen=True)
 class Settings(SelectionOptions, ObjectiveOptions):
     """The values here are the paper's for CIFAR; `resolve` lays those that suit a run on top."""
 
     method: str = "anne"
     variant: Variant = "auto"
     model: str = "preact-resnet18"
-    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+    seed: Annotated[int, Range(0, 2**32 - 1)] = 0
 
     noise: str | None = None
     limit: PositiveInt | None = None
@@ -35,9 +44,9 @@ class Settings(SelectionOptions, ObjectiveOptions):
     warmup_method: Literal["ce", "ssr"] = "ce"
     warmup_relabels: bool = True
     probs_memory: Fraction = 0.0
-    batch_size: Annotated[int, Field(ge=2)] = 128  # BatchNorm needs two
+    batch_size: Annotated[int, Range(2)] = 128  # BatchNorm needs two
     lr: PositiveFloat = 0.02
-    final_lr_share: Annotated[float, Field(ge=0, le=1)] = 0.02
+    final_lr_share: Share = 0.02
     momentum: Fraction = 0.9
     weight_decay: NonNegativeFloat = 5e-4
 
@@ -69,10 +78,15 @@ def input_shape(inputs: Inputs, image_size: int | None) -> tuple[int, ...]:
 
 
 def resolve(
-    chosen: Settings, shape: tuple[int, ...], samples: int, classes: int, device: torch.device
+    choices: Mapping[str, Any],
+    shape: tuple[int, ...],
+    samples: int,
+    classes: int,
+    device: torch.device,
 ) -> Settings:
     """Fills in what was not chosen: from the variant, the data and the device."""
-    choices = chosen.model_dump(exclude_unset=True)
+    choices = Settings.check(choices)
+    chosen = Settings(**choices)
     model = choices.get("model", _default_model(shape, device))
     schedule = _default_schedule(model, samples, device)
     defaults = (

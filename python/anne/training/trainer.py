@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -75,7 +75,7 @@ class Trainer:
             objective = objective if selector else CrossEntropy(self.network, settings)
             # A network this young finds every label plausible.
             gamma_r = settings.gamma_r if settings.warmup_relabels else 1.0
-            settings = settings.model_copy(update={"kappa": None, "gamma_r": gamma_r})
+            settings = replace(settings, kappa=None, gamma_r=gamma_r)
 
         seconds = {"features": 0.0, "selection": 0.0}
         selection = self._select(selector, settings, epoch, seconds) if selector else None
