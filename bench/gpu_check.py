@@ -20,7 +20,7 @@ SITE = WORK / "site"
 PYTEST = "{python} -m pytest -q -p no:cacheprovider tests/core"
 SANITIZE = "compute-sanitizer --error-exitcode 1 --kernel-name kns=anne --tool "
 # One case of each kernel with ragged tiles, and one whose lists overflow.
-FEW_CASES = " -k 'cuda and (edges and 129 or worked or collapsed-800)'"
+FEW_CASES = " -k 'cuda and (edges and 129 or worked or overflows)'"
 DIGITS = (
     "import sys, numpy; from sklearn.datasets import load_digits; d = load_digits(); "
     "numpy.savez(sys.argv[1], x=(d.images * 15).astype('uint8'), y=d.target)"

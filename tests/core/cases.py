@@ -19,7 +19,7 @@ EDGE_SHAPES = [
     (n, COLUMN_EDGES[(7 * i + 3) % len(COLUMN_EDGES)]) for i, n in enumerate(ROW_EDGES)
 ] + [(37, d) for d in COLUMN_EDGES]
 
-# Enough rows for several clusters and for lists that overflow; and the extremes of width.
+# Enough rows for several clusters and tiles; and the extremes of width.
 STRAINING = [(kind, 800, 24) for kind in _inputs.KINDS] + [
     ("gaussian", 600, 1),
     ("gaussian", 900, 2),

@@ -85,6 +85,12 @@ def test_more_classes_than_a_gpu_counts_at_once(core):
     checked(core, features, np.arange(1300) % 1100, 700, rows=np.arange(0, 1300, 50), balance=True)
 
 
+def test_a_crowd_that_overflows_every_list(core):
+    features, labels = _inputs.make("gaussian", 700, 9)
+    features[:400] = 1 + features[:400] / 100
+    assert checked(core, features, labels, 3).k.max() >= 399
+
+
 def test_one_row_is_clean(core):
     vote = core.aknn(np.ones((1, 3)), np.array([-4]), 40)
     assert [part.tolist() for part in vote] == [[True], [-4], [0], [-1], [1]]
