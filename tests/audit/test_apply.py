@@ -46,6 +46,7 @@ def test_only_the_decided_labels_change(here, separator):
     lines[3], lines[6:] = 'a\\1.jpg|"two\r\nlines"|=1+1', ["3.jpg| 1.50 |", "4.jpg|'=x|007"]
     assert (here / "new.csv").read_bytes() == text()
     assert "match no row of t.csv (1): 5.jpg" in output
+    assert "classes are new: '=1+1'." in output
     assert "2 relabelled, 1 dropped, 1 kept" in output
 
 
@@ -103,6 +104,9 @@ def test_named_samples_find_their_rows_in_a_table_without_ids(here, dino):
     assert rows_of("out/findings.csv")[0]["id"] == "7.png"
     succeed("apply", "y.csv", "out/findings.csv", "--min-probability", 0.5, "--out", "new.csv")
     assert [row["label"] for row in rows_of("new.csv")] == ["a", "b"] * 20
+    write_rows("named.csv", [["path", "label"], ["7.png", "a"]])
+    succeed("apply", "named.csv", "out/findings.csv", "--min-probability", 0.5, "--out", "n.csv")
+    assert rows_of("n.csv") == [{"path": "7.png", "label": "b"}]
 
 
 def test_class_folders_give_a_table_that_the_reader_takes(here):

@@ -132,11 +132,13 @@ def test_texts_are_audited_and_fixed_across_empty_rows(here):
     rows = [["text", "topic"], *([text, "abc"[c]] for text, c in zip(texts, truth, strict=True))]
     rows.insert(3, [])
     write_rows("right.csv", rows)
-    rows[50][1] = "c"
+    wrong = [10, 23, 35, 48, 61, 72]
+    for row in wrong:
+        rows[row + 2][1] = "abc"[(truth[row] + 1) % 3]
     write_rows("t.csv", rows)
     encoder = text_encoder(here / "bert")
     succeed("audit", "t.csv", "--text-column", "text", "--encoder", encoder, "--out", "out")
-    assert rows_of("out/findings.csv")[0]["id"] == "48"
+    assert sorted(int(row["id"]) for row in rows_of("out/findings.csv")[:6]) == wrong
     assert texts[48] in (here / "out/report.html").read_text()
     succeed(
         "apply", "t.csv", "out/findings.csv", "--text-column", "text", "--min-probability", 0.5,

@@ -125,6 +125,6 @@ def test_a_long_list_is_cut_filtered_and_says_so(here, page):
     expect(page.locator("#tally")).to_have_text("1 decided")
 
     page.click("nav >> text=Summary")
-    page.locator("#confusions button").first.click()
+    page.locator("#confusions button.hot").first.click()
     expect(page.locator(".labels .given b")).to_have_text(page.input_value("#given-filter"))
     expect(page.locator(".labels .suggested b")).to_have_text(page.input_value("#suggested-filter"))

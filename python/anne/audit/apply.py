@@ -62,6 +62,9 @@ def apply_decisions(
     if drop_duplicates:
         edit.drop_duplicates(read_table(audit / "duplicates.csv", EXPECTED_COLUMNS))
     sheet.save(edit.changes, out)
+    # A typing slip, or a spreadsheet that turned 007 into 7, would show here.
+    if new := set(map(key_of, edit.changes.values())) - {None, *map(key_of, sheet.labels)}:
+        edit.outcome.notes.append(f"These classes are new: {some(sorted(map(repr, new)))}.")
     return edit.outcome
 
 
@@ -73,8 +76,10 @@ class _Edit:
         self._reviewed: set[int] = set()
 
     def find(self, sample: Mention) -> int | None:
-        row = self.sheet.row_of.get(sample.table_row or id_key(sample.id))
-        if row is None:
+        key = id_key(sample.id)
+        if sample.table_row is not None and not (self.sheet.has_ids and key in self.sheet.row_of):
+            key = sample.table_row
+        if (row := self.sheet.row_of.get(key)) is None:
             self.outcome.unmatched.append(sample.id)
         return row
 

@@ -6,6 +6,8 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from anne.audit import folder
 from anne.audit.analysis import Encoded, Pool, analyse, check_auditable
 from anne.audit.report import render_report
@@ -66,7 +68,7 @@ def run_audit(
 
     def encoded(part: Samples, role: str) -> Encoded:
         if (kind := kind_of(part.inputs)) == "features" and sources.encoder is None:
-            return Encoded(part, part.inputs, content.digests(part.inputs))  # type: ignore[arg-type]
+            return Encoded(part, np.asarray(part.inputs), content.digests(part.inputs))
         from anne.models.embeddings import embed  # It imports torch, which features do not need.
 
         result = embed(part.inputs, sources.encoder, device)

@@ -23,6 +23,9 @@ _MOST_LISTED = 200
 # The longest side of a thumbnail and the length of a text: under review, and as a neighbour.
 _SIDES = (256, 112)
 _CHARACTERS = (3000, 300)
+# A page of more samples than this has smaller thumbnails, so that it still opens quickly.
+_MANY_SAMPLES = 6000
+_SIDES_OF_MANY = (200, 72)
 
 
 def render_report(audit: Audit, summary: dict[str, Any], command: str, most_shown: int) -> str:
@@ -134,6 +137,7 @@ def _samples(audit: Audit, queues: dict[str, dict[str, Any]], kind: str) -> dict
     # A class may be spelt in several ways, such as 3 and 3.0. The page knows it by one.
     numbers = encode(map(pool.label, rows), audit.classes)
     table_rows = pool.data.samples.table_rows
+    sides = _SIDES if len(rows) <= _MANY_SAMPLES else _SIDES_OF_MANY
 
     def describe(row: int, number: int) -> dict[str, Any]:
         label = audit.classes[number] if number >= 0 else pool.label(row)
@@ -151,7 +155,7 @@ def _samples(audit: Audit, queues: dict[str, dict[str, Any]], kind: str) -> dict
             if table_rows is not None:
                 sample["tableRow"] = int(table_rows[row])
         if kind == "images":
-            sample["image"] = _thumbnail(pool, row, _SIDES[row not in reviewed])
+            sample["image"] = _thumbnail(pool, row, sides[row not in reviewed])
         elif kind == "texts":
             samples, at = pool.locate(row)
             text, most = str(samples.inputs[at]), _CHARACTERS[row not in reviewed]
@@ -171,5 +175,5 @@ def _thumbnail(pool: Pool, row: int, side: int) -> str:
     image.thumbnail((side, side))
     # The page enlarges a tiny image, and would enlarge the marks of compression with it.
     is_tiny = max(image.size) <= 48
-    image.save(encoded := io.BytesIO(), "WEBP", lossless=is_tiny, quality=70, method=2)
+    image.save(encoded := io.BytesIO(), "WEBP", lossless=is_tiny, quality=60, method=2)
     return base64.b64encode(encoded.getvalue()).decode()

@@ -1,5 +1,6 @@
 """`anne audit`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,16 +56,11 @@ def audit(
         data, labels, label_column, id_column, text_column, test, test_labels, encoder, limit
     )
     with showing():
-        summary = run_audit(sources, out, device, show, _say)
+        summary = run_audit(sources, out, device, show, partial(print, flush=True))
     for line in _describe(summary):
-        _say(line)
-    _say(f"Review them in {out / 'report.html'}, export your decisions, and then run:")
-    _say(f"  {sources.apply_command()}")
-
-
-def _say(line: str) -> None:
-    # A file's name need not be valid text.
-    print(line.encode(errors="backslashreplace").decode(), flush=True)
+        print(line)
+    print(f"Review them in {out / 'report.html'}, export your decisions, and then run:")
+    print(f"  {sources.apply_command()}")
 
 
 def _describe(summary: dict[str, Any]) -> list[str]:

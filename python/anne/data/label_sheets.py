@@ -121,7 +121,7 @@ def _id_column(table: Table, columns: Columns, wanted_ids: Sequence[Any]) -> str
         candidates += [column for column in table.columns if table.columns.count(column) == 1]
 
     def matches(column: str | None) -> int:
-        cells = [] if column is None else table.frame[column]
+        cells: Any = [] if column is None else table.frame[column]
         return len(wanted & {id_key(cell) for cell in cells if pd.api.types.is_scalar(cell)})
 
     return max(candidates, key=matches)

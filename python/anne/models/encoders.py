@@ -152,7 +152,7 @@ def _dino_pixels(image: Image.Image, processor: Any) -> torch.Tensor:
     if max(image.size) <= small:  # In floats: rounding would draw steps across the smooth result.
         pixels = torch.nn.functional.interpolate(pixels[None], (small, small), mode="bicubic")[0]
     mean, deviation = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
-    return (pixels - mean) / deviation
+    return pixels.sub(mean).div(deviation)
 
 
 def _encode_texts(model: Any, tokenizer: Any, batch: Inputs) -> torch.Tensor:

@@ -76,7 +76,10 @@ function draw() {
   const decided = items.filter(isDecided).length;
   byId("showing").textContent = describeQueue(decided);
   byId("done").style.width = `${(100 * decided) / (items.length || 1)}%`;
-  const nothing = element("p", { className: "empty" }, `There are no ${NOUNS[place.queue]} to show here.`);
+  const { total, items: held } = audit.queues[place.queue];
+  const nothing = element("p", { className: "empty" }, held.length < total
+    ? `None of these is among the ${count(held.length)} on this page. Audit again with a larger --show.`
+    : `There are no ${NOUNS[place.queue]} to show here.`);
   byId("case").replaceChildren(...(item ? drawCase(item) : [nothing]));
   byId("accept-text").textContent = `Accept ${sample?.suggested ?? ""}`;
   byId("keep-text").textContent = `Keep ${sample?.label ?? ""}`;

@@ -3,6 +3,7 @@
 const byId = (id) => document.getElementById(id);
 const count = (number) => number.toLocaleString("en");
 const labelText = (label) => label ?? "no label";
+const idText = ({ id }) => (/^\d+$/.test(id) ? `id ${id}` : id);
 // An estimate is never certain, so it is not rounded to 0% or 100%.
 const percent = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
 
@@ -24,7 +25,7 @@ function drawRow(item) {
   const figure = item.group ? `group ${item.group.number}` : sample.label && percent(sample.probability);
   return element("div", { className: "row" },
     picture(sample),
-    element("div", {}, element("b", {}, title), element("small", {}, sample.text?.slice(0, 100) ?? sample.id)),
+    element("div", {}, element("b", {}, title), element("small", {}, sample.text?.slice(0, 100) ?? idText(sample))),
     decision ? badge(decision.word, decision.word) : element("small", {}, figure));
 }
 
@@ -38,7 +39,7 @@ function drawFacts(item, sample) {
   const chance = element("i", { style: `width: ${100 * sample.probability}%` });
   const { group } = item;
   return element("div", { className: "facts" },
-    element("code", {}, audit.kind === "images" ? sample.id : `id ${sample.id}`),
+    element("code", {}, idText(sample)),
     element("div", { className: "labels" },
       label("Given", labelText(sample.label), sample.suggested ? "given" : ""),
       sample.suggested && element("span", {}, "→"),
@@ -60,7 +61,8 @@ function drawNeighbour(other, similarity, sample) {
     content(other),
     element("figcaption", {},
       element("b", {}, labelText(other.label)),
-      element("small", {}, `${similarity.toFixed(2)} · ${other.id}`),
+      element("small", {}, `similarity ${similarity.toFixed(2)}`),
+      element("small", {}, idText(other)),
       remark && element("small", {}, remark)));
 }
 
@@ -76,11 +78,11 @@ function drawCase(item) {
   }
   if (item.group) {
     title = item.group.exact ? "Exact copies" : "Near copies";
-    remark = `${others.length} of ${count(item.group.size - 1)} shown`;
+    remark = others.length < item.group.size - 1 && `the first ${others.length} of ${count(item.group.size - 1)}`;
   }
   return [
     element("div", { className: "subject" }, content(sample), drawFacts(item, sample)),
-    element("h3", {}, title, element("small", {}, `${remark}. The figure is the similarity.`)),
+    element("h3", {}, title, element("small", {}, remark)),
     element("div", { className: `near ${audit.kind}` },
       ...others.map((other, at) => drawNeighbour(other, item.similarity[at], sample))),
   ];
