@@ -167,7 +167,7 @@ def test_tensors_give_tensors_and_inputs_stay_as_they_were():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"method": "best"}, "method must be one of anne, ssr"),
+        ({"method": "best"}, "method must be one of anne, rankmatch, ssr"),
         ({"variant": "new"}, "variant cannot be 'new'"),
         ({"gama_r": 0.5}, "no setting 'gama_r'. Did you mean gamma_r"),
         ({"gamma_e": 2}, "gamma_e cannot be 2"),

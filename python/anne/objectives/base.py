@@ -11,7 +11,7 @@ from torch import Tensor, nn
 
 from anne.data.views import View
 from anne.models import Network
-from anne.options import NonNegativeFloat, Options, PositiveInt
+from anne.options import NonNegativeFloat, Options, PositiveInt, Share
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,13 @@ class ObjectiveOptions(Options):
     consistency_weight: NonNegativeFloat = 1.0
     head_hidden: PositiveInt = 256
     head_width: PositiveInt = 128
+
+    # RankMatch.
+    lambda_n: NonNegativeFloat = 1.0
+    nu: Share = 0.95
+    rank_channels: PositiveInt = 5  # r
+    rank_weight: NonNegativeFloat = 1.0  # 0 leaves out the rank contrastive loss
+    diversity_weight: NonNegativeFloat = 1.0
 
 
 def objective_preset(variant: str) -> dict[str, Any]:

@@ -1,5 +1,7 @@
 """ANNE's selection (Cordeiro and Carneiro, 2024): FINE for the confident, a vote for the rest."""
 
+from dataclasses import replace
+
 import torch
 from torch import Tensor
 
@@ -7,6 +9,7 @@ import anne_core
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.split import split_by_confidence
 from anne.selection.types import Evidence, Selection
 
 
@@ -16,26 +19,42 @@ def select_anne(evidence: Evidence, options: SelectionOptions) -> Selection[Tens
     # 1. Relabel what the network is sure of.
     confidence, labels = relabel(evidence, options.gamma_r)
 
-    # 2. Split into a high- and a low-confidence set.
-    split = anne_core.otsu(confidence)
-    high = confidence >= split.threshold
-    low = ~high
-    clean = torch.zeros_like(high)
+    # 2. Split into a high- and a low-confidence set. Each set's less confident part is hard.
+    split = split_by_confidence(confidence)
+    clean = torch.zeros_like(split.high)
     k = torch.zeros_like(labels, dtype=torch.int32)
 
-    # 3. Neighbours vote on the low set; its less confident half asks more of them.
-    if low.any():
-        hard = confidence[low] < split.low_mean
-        kmin = torch.where(hard, options.kmin * options.kmin_factor, options.kmin)
-        clean[low], k[low] = judge_by_neighbours(features, labels, low, kmin, options)
-
-    # 4. In the high set, a clean sample lies along its class's dominant direction.
-    if high.any():
-        clean[high] = judge_by_direction(features, labels, high, options)
+    for members, rule, kmin, factor in (
+        (~split.high, options.low_rule, options.kmin, options.kmin_factor),
+        (split.high, options.high_rule, options.kmin_high, options.kmin_high_factor),
+    ):
+        if not members.any():
+            continue
+        if rule == "aknn":
+            # 3. Neighbours vote on the low set; a hard sample asks more of them.
+            kmins = torch.where(split.hard[members], kmin * factor, kmin)
+            clean[members], k[members] = judge_by_neighbours(
+                features, labels, members, kmins, options
+            )
+        else:
+            # 4. In the high set, a clean sample lies along its class's dominant direction.
+            clean[members] = judge_by_direction(features, labels, members, options)
 
     relabelled = labels != evidence.labels
-    selection = Selection(clean, labels, relabelled, confidence, float(split.threshold), high, k)
+    selection = Selection(clean, labels, relabelled, confidence, split.threshold, split.high, k)
     return keep_plausible(selection, evidence, options.kappa)
+
+
+def select_aknn(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
+    """Adaptive KNN alone, on the whole set."""
+    alone = replace(options, low_rule="aknn", high_rule="aknn", neighbours="all")
+    return select_anne(evidence, alone)
+
+
+def select_fine(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
+    """FINE alone, on the whole set."""
+    alone = replace(options, low_rule="fine", high_rule="fine", fine_fit="all")
+    return select_anne(evidence, alone)
 
 
 def judge_by_neighbours(

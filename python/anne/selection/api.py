@@ -11,12 +11,21 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from anne.errors import InputError
-from anne.selection.anne import select_anne
+from anne.selection.anne import select_aknn, select_anne, select_fine
 from anne.selection.options import SelectionOptions, selection_preset
+from anne.selection.rankmatch import select_rankmatch
+from anne.selection.small_loss import select_small_loss
 from anne.selection.ssr import select_ssr
 from anne.selection.types import Evidence, Selection, Selector
 
-SELECTORS: dict[str, Selector] = {"anne": select_anne, "ssr": select_ssr}
+SELECTORS: dict[str, Selector] = {
+    "anne": select_anne,
+    "rankmatch": select_rankmatch,
+    "ssr": select_ssr,
+    "aknn": select_aknn,
+    "fine": select_fine,
+    "small-loss": select_small_loss,
+}
 
 
 def select(
@@ -36,7 +45,7 @@ def select(
         features: N×d, a NumPy array or a tensor on any device.
         labels: the N given labels, integers or names.
         probs: N×C class probabilities.
-        method: "anne" or "ssr".
+        method: "anne", "rankmatch", "ssr", "aknn", "fine" or "small-loss".
         classes: the label of each column of `probs`. By default integer labels are column
             numbers, and other labels are taken in sorted order.
         plain_probs: the probabilities of unaugmented inputs, which `kappa` reads; by default

@@ -5,6 +5,8 @@ import math
 import torch
 from torch import Tensor
 
+from anne.selection.exact import widen
+
 _EM_STEPS = 10  # as FINE has it; running to convergence keeps fewer samples
 _TOLERANCE = 1e-6
 _VARIANCE_FLOOR = 1e-6
@@ -16,8 +18,7 @@ def upper_posterior(values: Tensor, groups: Tensor) -> Tensor:
 
     It is NaN throughout a group that cannot be split: fewer than five values, or all equal.
     """
-    # Apple's GPUs have no float64.
-    values = values.to(torch.float32 if values.is_mps else torch.float64)
+    values = widen(values)
     _, group, sizes = torch.unique(groups, return_inverse=True, return_counts=True)
 
     def total(terms: Tensor) -> Tensor:

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from anne.options import Options, PositiveInt, Share
 
 Variant = Literal["auto", "paper", "released"]
+Rule = Literal["fine", "aknn"]
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,19 @@ class SelectionOptions(Options):
     fine_score: Literal["squared", "absolute"] = "squared"
     kappa: Share | Literal["auto"] | None = None
     k: PositiveInt = 200
+
+    # ANNE's ablations.
+    high_rule: Rule = "fine"
+    low_rule: Rule = "aknn"
+    kmin_high: PositiveInt = 5
+    kmin_high_factor: PositiveInt = 4
+
+    # RankMatch. Its sources give no values, so these are ours.
+    confidence_voting: bool = True  # false selects by small loss instead
+    confident_share: Share = 0.25  # B, as a share of the mean class size
+    confident_above: Share = 0.95  # τ
+    prototypes: PositiveInt = 10  # K
+    prototype_votes: PositiveInt | None = None  # k; by default K
 
 
 def selection_preset(variant: str, mean_class_size: float) -> dict[str, Any]:

@@ -1,0 +1,25 @@
+"""Selection by small loss: a network fits right labels before wrong ones."""
+
+import torch
+from torch import Tensor
+
+from anne.selection.exact import widen
+from anne.selection.mixture import upper_posterior
+from anne.selection.options import SelectionOptions
+from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.types import Evidence, Selection
+
+
+def select_small_loss(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
+    confidence, labels = relabel(evidence, options.gamma_r)
+    clean = judge_by_loss(evidence.probs, labels)
+    selection = Selection(clean, labels, labels != evidence.labels, confidence)
+    return keep_plausible(selection, evidence, options.kappa)
+
+
+def judge_by_loss(probs: Tensor, labels: Tensor) -> Tensor:
+    """Whether each sample's cross-entropy belongs to the lower of two Gaussians."""
+    own = probs.gather(1, labels[:, None])[:, 0]
+    loss = -widen(own).clamp(min=torch.finfo(torch.float32).tiny).log()
+    posterior = upper_posterior(loss, torch.zeros_like(labels))
+    return (posterior < 0.5) | posterior.isnan()  # what cannot be split stays whole
