@@ -21,13 +21,19 @@ from scipy import optimize, special
 from anne.audit.estimation.linear import Floats
 from anne.audit.estimation.shortlist import Shortlist
 
+# The opinions' weights, the lure, and the log of a factor on all odds.
+Theta = NDArray[np.float64]
+
 # At a lure of 1 a labeller merely samples from p, and any clean label could be called a mistake.
 _MAX_LURE = 0.3
+# Of a half-normal prior from that maximum. It decides only among a few hundred rows.
+_LURE_SPREAD = 0.1
 # With patterned mistakes, sharp opinions and many mistakes explain the labels about as well as soft
 # ones and few, so likelihood cannot set the sum of the weights. Each opinion comes roughly
 # calibrated and they overlap, so that sum is held a little above 1.
 _SHARPNESS = 1.3
 _SHARPNESS_PENALTY = 0.3
+_FEW_MISTAKES = 0.01
 _ROUNDS = 4
 _EM_STEPS = 3
 # The handful of weights is fitted on about this many rows; the odds are counted on all.
@@ -75,29 +81,42 @@ class _State(NamedTuple):
 def explain(listed: Shortlist, weight: Floats, *, patterned: bool, lured: bool) -> Explanation:
     """Fits the model to the labelled rows, each counting as its `weight`.
 
-    Unless `patterned`, mistakes depend on neither the sample nor its true class.
+    Unless `patterned`, the odds do not depend on the true class. Unless `lured`, the lure is 0.
     """
     known = np.flatnonzero(listed.given >= 0)
     rows, weight = listed.take(known), weight[known]
     sample = np.sort(np.random.default_rng(0).permutation(len(known))[:_ROWS_FITTED])
-    tally = _Tally(rows, weight, patterned)
-    opinions = len(listed.scores)
-    lure = _MAX_LURE if lured else 0
-    theta = np.array([*[_SHARPNESS / opinions] * opinions, lure / 2, 0])
+    opinions, lure = len(listed.scores), _MAX_LURE * lured
+
+    def refit(theta: Theta, odds: _Odds, leeway: float) -> Theta:
+        bounds = np.array([*[(0, 5)] * opinions, (0, lure), (-leeway, leeway)])
+        stiffness = _SHARPNESS_PENALTY * patterned
+        evidence = rows.take(sample), odds.take(sample), weight[sample]
+        return _fit_weights(theta, bounds, stiffness, *evidence)
 
     # Start by blaming every disagreement on the labeller: from "no mistakes", EM never leaves.
+    tally = _Tally(rows, weight, patterned)
     guess = _one_hot(rows.scores.sum(axis=0).argmax(axis=0), len(rows.size))
     odds = tally.odds(guess, guess, np.ones_like(guess))
+    theta = np.array([*[_SHARPNESS / opinions] * opinions, lure / 2, 0])
     for _ in range(_ROUNDS if patterned else _ROUNDS // 2):
-        theta = _fit_weights(
-            theta, patterned, lure, rows.take(sample), odds.take(sample), weight[sample]
-        )
+        theta = refit(theta, odds, leeway=6)
         for _ in range(_EM_STEPS):
             state = _state(theta, rows, odds)
             odds = tally.odds(state.posterior, state.posterior / state.norm, state.pull)
             theta[-1] = 0
-
     state = _state(theta, rows, odds)
+
+    # Features that say little fit any error rate. More than a few mistakes must pass a BIC test.
+    rate = float(np.average(1 - state.right, weights=weight))
+    if not patterned and rate > _FEW_MISTAKES:
+        factor = _FEW_MISTAKES * (1 - rate) / rate
+        few = _Odds(odds.between * factor, odds.to_given * factor)
+        modest_theta = refit(theta, few, leeway=0)
+        modest = _state(modest_theta, rows, few)
+        if weight @ np.log(state.likelihood / modest.likelihood) < np.log(weight.sum()) / 2:
+            theta, state = modest_theta, modest
+
     prior = _beliefs(theta, listed)[1]
     posterior, error = prior.copy(), np.full(len(listed.given), np.nan)
     posterior[:, known] = state.posterior
@@ -106,15 +125,14 @@ def explain(listed: Shortlist, weight: Floats, *, patterned: bool, lured: bool) 
     return Explanation(listed, prior, posterior, error.clip(0, 1), surprise)
 
 
-def _beliefs(theta: NDArray[np.float64], rows: Shortlist) -> tuple[Floats, Floats]:
-    """`theta` is the opinions' weights, the lure, and the log of a factor on all odds."""
+def _beliefs(theta: Theta, rows: Shortlist) -> tuple[Floats, Floats]:
     scores = np.einsum("k,ksn->sn", theta[:-2].astype(np.float32), rows.scores)
     scores = (scores - scores.max(axis=0)).clip(-40)
     prior = np.exp(scores) * rows.size
     return scores, prior / prior.sum(axis=0)
 
 
-def _state(theta: NDArray[np.float64], rows: Shortlist, odds: _Odds) -> _State:
+def _state(theta: Theta, rows: Shortlist, odds: _Odds) -> _State:
     scores, prior = _beliefs(theta, rows)
     given = rows.given, np.arange(len(rows.given))
     factor = float(np.exp(theta[-1]))
@@ -129,15 +147,11 @@ def _state(theta: NDArray[np.float64], rows: Shortlist, odds: _Odds) -> _State:
 
 
 def _fit_weights(
-    theta: NDArray[np.float64],
-    patterned: bool,
-    max_lure: float,
-    rows: Shortlist,
-    odds: _Odds,
-    weight: Floats,
-) -> NDArray[np.float64]:
+    theta: Theta, bounds: Theta, stiffness: float, rows: Shortlist, odds: _Odds, weight: Floats
+) -> Theta:
     opinions, share = len(rows.scores), weight / weight.sum()
     is_given = _one_hot(rows.given, len(rows.size))
+    lure_prior = 1 / (2 * _LURE_SPREAD**2 * float(weight.sum()))
     step = np.array([*[1] * opinions, 0.5, 4])
 
     def loss(scaled: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -155,15 +169,21 @@ def _fit_weights(
             ],
             dtype=np.float64,
         )
-        excess = (theta[:-2].sum() - _SHARPNESS) * patterned
-        gradient[:-2] += 2 * _SHARPNESS_PENALTY * excess
+        excess = theta[:-2].sum() - _SHARPNESS
+        gradient[:-2] += 2 * stiffness * excess
+        shortfall = bounds[-2, 1] - theta[-2]
+        gradient[-2] -= 2 * lure_prior * shortfall
         surprise = -(np.log(state.likelihood) * share).sum(dtype=float)
-        return surprise + _SHARPNESS_PENALTY * excess**2, gradient * step
+        return surprise + stiffness * excess**2 + lure_prior * shortfall**2, gradient * step
 
-    bounds = np.array([*[(0, 5)] * opinions, (0, max_lure), (-8, 4)]) / step[:, None]
     options = {"maxiter": 20, "ftol": 1e-6}
     best = optimize.minimize(
-        loss, theta / step, jac=True, method="L-BFGS-B", bounds=bounds, options=options
+        loss,
+        theta / step,
+        jac=True,
+        method="L-BFGS-B",
+        bounds=bounds / step[:, None],
+        options=options,
     )
     fitted: NDArray[np.float64] = best.x * step
     return fitted

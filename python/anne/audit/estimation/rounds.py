@@ -6,7 +6,7 @@ labels they agree with expose a pattern, but on weak features they blame their o
 labeller. So both are tried.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -21,13 +21,17 @@ from anne.audit.estimation.linear import (
     principal_components,
 )
 from anne.audit.estimation.mistakes import Explanation, explain
-from anne.audit.estimation.shortlist import shortlist
+from anne.audit.estimation.shortlist import Shortlist, shortlist
 from anne.audit.estimation.threads import threads_of_blas
 from anne.audit.estimation.voters import Voters, find_voters
 
 # Logistic regression passes over all N×C scores many times. Past this, the discriminant serves.
 _MAX_LOGISTIC_CLASSES = 200
 _MAX_LOGISTIC_CELLS = 20_000_000
+# A model that agrees with the labels this little beyond chance is wrong even where it is sure. It
+# shows a pattern only by predicting the labels clearly better.
+_MIN_KAPPA = 0.4
+_NATS_AGAINST_WEAK_MODEL = 0.03
 _CONFIDENT_SHARE = 0.4
 _NATS_PER_UNEXPLAINED = 0.5
 
@@ -45,8 +49,8 @@ def judge(
     voters = find_voters(features, points, given, neighbours)
     panel = _Panel(points, probs, voters, given, width)
 
-    labelled = np.ones(len(given))
-    first = panel.hear(labelled, panel.ballots(given), patterned=False, final=False)
+    first = panel.hear(np.ones(len(given)), panel.ballots(given), patterned=False, final=False)
+    panel = replace(panel, listed=first.shortlist)
     guess = first.shortlist.best(first.prior)
     strict = panel.hear(guess == given, panel.ballots(guess), patterned=True, final=False)
     random, patterned = panel.rehear(first, False), panel.rehear(strict, True)
@@ -66,6 +70,7 @@ class _Panel:
     voters: Voters
     given: NDArray[np.int64]
     width: int
+    listed: Shortlist | None = None
 
     def ballots(self, classes: NDArray[Any], weight: Any = 1) -> sparse.csr_array:
         rows = np.flatnonzero(classes >= 0)
@@ -92,7 +97,7 @@ class _Panel:
             opinions.append(logistic(principal_components(_log(probs)), targets, fold))
         elif probs is not None:
             opinions.append(lambda rows: _log(probs[rows]))
-        listed = shortlist(opinions, self.given, fold, self.width)
+        listed = shortlist(opinions, self.given, fold, self.width, self.listed)
         return explain(listed, self.voters.weight, patterned=patterned, lured=patterned and final)
 
     def rehear(self, earlier: Explanation, patterned: bool) -> Explanation:
@@ -112,10 +117,14 @@ def _random_suffices(random: Explanation, patterned: Explanation, given: NDArray
     call the label wrong is the mark of a learned pattern, and has to be paid for in likelihood.
     """
     known = given >= 0
-    disagrees = (patterned.shortlist.best(patterned.prior) != given)[known]
+    guess, labels = patterned.shortlist.best(patterned.prior)[known], given[known]
+    by_chance = np.bincount(labels, minlength=guess.max() + 1)[guess].mean() / len(labels)
+    if (guess == labels).mean() - by_chance < _MIN_KAPPA * (1 - by_chance):
+        return random.surprise <= patterned.surprise + _NATS_AGAINST_WEAK_MODEL
     confidence = patterned.prior.max(axis=0)[known]
     sure = confidence >= np.quantile(confidence, 1 - _CONFIDENT_SHARE)
-    unexplained = (disagrees * (1 - random.error[known]))[sure].mean()
+    excused = (guess != labels) * (1 - random.error[known])
+    unexplained = max((excused - (1 - confidence))[sure].mean(), 0)
     return bool(random.surprise + _NATS_PER_UNEXPLAINED * unexplained <= patterned.surprise)
 
 

@@ -65,8 +65,13 @@ class Shortlist:
 
 
 def shortlist(
-    opinions: Sequence[Opinion], given: NDArray[np.int64], fold: NDArray[np.intp], width: int
+    opinions: Sequence[Opinion],
+    given: NDArray[np.int64],
+    fold: NDArray[np.intp],
+    width: int,
+    like: Shortlist | None,
 ) -> Shortlist:
+    """Lists the classes that `like` does, so that likelihoods compare, or else the likeliest."""
     count, everything = len(given), width <= _ALL_LISTED_UP_TO
     scores = np.empty((len(opinions), width if everything else _LISTED + 2, count), np.float32)
     listed = np.empty((_LISTED, count), np.intp)
@@ -75,7 +80,8 @@ def shortlist(
         dense = np.stack([opinion(rows) for opinion in opinions])
         dense -= dense.max(axis=2, keepdims=True)
         if not everything:
-            dense, listed[:, rows] = _condense(dense, given[rows])
+            top = _likeliest(dense) if like is None else like.classes[:_LISTED, rows].T
+            dense, listed[:, rows] = _condense(dense, top, given[rows]), top.T
         scores[:, :, rows] = dense.clip(-_MAX_DOUBT).swapaxes(1, 2)
 
     height = max(_CELLS_AT_ONCE // width, 1)
@@ -95,12 +101,15 @@ def shortlist(
     return Shortlist(scores, classes, size.astype(np.float32), slot, width)
 
 
-def _condense(dense: Floats, given: NDArray[np.int64]) -> tuple[Floats, NDArray[np.intp]]:
-    """Opinions×rows×C scores as those of the slots, and the listed classes."""
-    top = np.sort(np.argpartition(dense.sum(axis=0), -_LISTED, axis=1)[:, -_LISTED:], axis=1)
+def _likeliest(dense: Floats) -> NDArray[np.intp]:
+    return np.sort(np.argpartition(dense.sum(axis=0), -_LISTED, axis=1)[:, -_LISTED:], axis=1)
+
+
+def _condense(dense: Floats, top: NDArray[np.intp], given: NDArray[np.int64]) -> Floats:
+    """Opinions×rows×C scores as those of the slots. Overwrites `dense`."""
     picked = np.take_along_axis(dense, np.column_stack([top, given])[None], axis=2)
     # The rest are stood in for by one class of their mean probability.
     np.put_along_axis(dense, top[None], -_MAX_DOUBT, axis=2)
     np.exp(dense.clip(-_MAX_DOUBT, out=dense), out=dense)
     rest = np.log(dense.sum(axis=2, keepdims=True) / (dense.shape[2] - _LISTED))
-    return np.concatenate([picked, rest], axis=2), top.T
+    return np.concatenate([picked, rest], axis=2)

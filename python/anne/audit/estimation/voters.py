@@ -15,9 +15,10 @@ import anne_core
 NEIGHBOURS = 32
 FOLDS = 5
 
-# A near copy lies within this share of the squared distance of a close pair of classmates.
-_COPY_DISTANCE = 0.15
-_CLOSE_PAIR_QUANTILE = 0.05
+# A near copy lies within either share of that quantile of the squared distance between classmates.
+# The second serves where many classmates are copies.
+_COPY_SHARES = np.array([[0.15], [0.005]])
+_CLASSMATE_QUANTILES = (0.05, 0.25)
 _PAIRS_SAMPLED = 4000
 
 
@@ -105,7 +106,8 @@ def _find_items(
     left, right = order[pairs], order[pairs + 1]
     angles = ((_unit(features[left]) - _unit(features[right])) ** 2).sum(axis=1) / 2
     gaps = ((points[left] - points[right]) ** 2).sum(axis=1)
-    angle, gap = _COPY_DISTANCE * np.quantile([angles, gaps], _CLOSE_PAIR_QUANTILE, axis=1)
+    rulers = np.quantile([angles, gaps], _CLASSMATE_QUANTILES, axis=1)
+    angle, gap = (_COPY_SHARES * rulers).max(axis=0)
 
     row, rank = np.nonzero(1 - similarity < angle)
     links = sparse.coo_array((np.ones(len(row)), (row, index[row, rank])), (len(index),) * 2)
