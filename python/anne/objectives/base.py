@@ -26,7 +26,7 @@ class ObjectiveOptions(Options):
     head_width: PositiveInt = 128
 
     # RankMatch.
-    lambda_n: NonNegativeFloat = 1.0
+    lambda_n: NonNegativeFloat | Literal["auto"] = 1.0
     nu: Share = 0.95
     rank_channels: PositiveInt = 5  # r
     rank_weight: NonNegativeFloat = 1.0  # 0 leaves out the rank contrastive loss
@@ -37,7 +37,7 @@ def objective_preset(variant: str) -> dict[str, Any]:
     """The options in which a variant departs from the paper."""
     presets: dict[str, dict[str, Any]] = {
         "released": {"consistency_on": "all"},
-        "auto": {"consistency_on": "all", "mixup_alpha": 0.3},
+        "auto": {"consistency_on": "all", "mixup_alpha": 0.3, "lambda_n": "auto"},
     }
     return presets.get(variant, {})
 

@@ -16,7 +16,7 @@ import anne_core
 from anne.errors import InputError
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective, ObjectiveOptions
-from anne.objectives.sampling import draw_evenly
+from anne.objectives.sampling import draw_balanced, draw_evenly
 
 _LEAST_CHANCE = 1e-7  # keeps the logarithm, and its gradient, finite at saturation
 
@@ -38,6 +38,8 @@ class RankMatch(Objective):
         random: np.random.Generator,
     ) -> list[Draw]:
         rows = draw_evenly(np.arange(len(labels)), math.prod(shape), random)
+        if self.options.balance_classes and (places := clean[rows]).any():
+            rows[places] = draw_balanced(np.flatnonzero(clean), labels, int(places.sum()), random)
         return [Draw(list(rows.reshape(shape)), ("weak", "strong"))]
 
     def forward(self, batches: Sequence[Batch], random: np.random.Generator) -> Tensor:
@@ -47,8 +49,12 @@ class RankMatch(Objective):
         confidence, guessed = weak.detach().softmax(dim=1).max(dim=1)
         guessable = ~batch.clean & (confidence > options.nu)
 
+        # Left to itself, λn makes a guessed label weigh as much as a clean one.
+        as_clean = guessable.sum() / batch.clean.sum().clamp(min=1)
+        lambda_n = as_clean if options.lambda_n == "auto" else options.lambda_n
+
         loss = masked_cross_entropy(strong, batch.labels, batch.clean)
-        loss = loss + options.lambda_n * masked_cross_entropy(strong, guessed, guessable)
+        loss = loss + lambda_n * masked_cross_entropy(strong, guessed, guessable)
         if options.rank_weight:
             pairs = rank_contrastive_loss(
                 weak, strong, features[: len(weak)], options.rank_channels

@@ -6,9 +6,10 @@ import torch
 from torch import Tensor
 
 import anne_core
+from anne.selection.appeal import hear_appeals
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
-from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.relabel import relabel
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Evidence, Selection
 
@@ -42,7 +43,7 @@ def select_anne(evidence: Evidence, options: SelectionOptions) -> Selection[Tens
 
     relabelled = labels != evidence.labels
     selection = Selection(clean, labels, relabelled, confidence, split.threshold, split.high, k)
-    return keep_plausible(selection, evidence, options.kappa)
+    return hear_appeals(selection, evidence, options)
 
 
 def select_aknn(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:

@@ -26,6 +26,7 @@ class SelectionOptions(Options):
     fine_score: Literal["squared", "absolute"] = "squared"
     kappa: Share | Literal["auto"] | None = None
     k: PositiveInt = 200
+    small_class_votes: PositiveInt | None = None
 
     # ANNE's ablations.
     high_rule: Rule = "fine"
@@ -35,7 +36,8 @@ class SelectionOptions(Options):
 
     # RankMatch. Its sources give no values, so these are ours.
     confidence_voting: bool = True  # false selects by small loss instead
-    confident_share: Share = 0.25  # B, as a share of the mean class size
+    confident_share: Share = 0.25  # B, as a share of a class size
+    confident_of: Literal["mean", "predicted"] = "mean"  # which size
     confident_above: Share = 0.95  # τ
     prototypes: PositiveInt = 10  # K
     prototype_votes: PositiveInt | None = None  # k; by default K
@@ -57,4 +59,5 @@ def selection_preset(variant: str, mean_class_size: float) -> dict[str, Any]:
         # A neighbourhood that outgrows its class is outvoted by the classes next to it.
         voters = min(200, max(4, round(mean_class_size / 2)))
         preset |= {"kappa": "auto", "k": voters, "kmax": voters, "kmin": min(40, voters // 2)}
+        preset |= {"small_class_votes": min(10, voters), "confident_of": "predicted"}
     return preset

@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 import anne_core
+from anne.selection.appeal import hear_appeals
 from anne.selection.exact import widen
 from anne.selection.kmeans import kmeans
 from anne.selection.options import SelectionOptions
-from anne.selection.relabel import keep_plausible
 from anne.selection.small_loss import judge_by_loss
 from anne.selection.types import Evidence, Selection
 
@@ -24,22 +24,31 @@ def select_rankmatch(evidence: Evidence, options: SelectionOptions) -> Selection
     else:
         clean = judge_by_loss(evidence.probs, labels)
     selection = Selection(clean, labels, torch.zeros_like(clean), evidence.probs.amax(dim=1), k=k)
-    return keep_plausible(selection, evidence, options.kappa)
+    return hear_appeals(selection, evidence, options)
 
 
 def find_prototypes(evidence: Evidence, options: SelectionOptions) -> tuple[Tensor, Tensor]:
     """The centres of each class's confident samples, whatever their labels, and their classes."""
-    count, classes = evidence.probs.shape
-    least = max(1, round(options.confident_share * count / classes))
     random = np.random.default_rng(evidence.seed)
     prototypes, owners = [], []
-    for label, probs in enumerate(evidence.probs.T):
-        size = max(least, int((widen(probs) > options.confident_above).sum()))
-        confident = probs.argsort(descending=True, stable=True)[:size]
+    for label, size in enumerate(_count_confident(evidence.probs, options)):
+        confident = evidence.probs[:, label].argsort(descending=True, stable=True)[:size]
         points = normalize(widen(evidence.features[confident]), eps=1e-300).float()
         prototypes.append(kmeans(points, options.prototypes, random))
         owners += [label] * len(prototypes[-1])
     return torch.cat(prototypes), evidence.labels.new_tensor(owners)
+
+
+def _count_confident(probs: Tensor, options: SelectionOptions) -> list[int]:
+    """For each class, the larger of B and the number of samples above τ."""
+    count, classes = probs.shape
+    least = [max(1, round(options.confident_share * count / classes))] * classes
+    if options.confident_of == "predicted":
+        # A B past a small class's size would put its prototypes among other classes.
+        sizes = torch.bincount(probs.argmax(dim=1), minlength=classes).tolist()
+        least = [max(options.prototypes, round(options.confident_share * size)) for size in sizes]
+    above = (widen(probs) > options.confident_above).sum(dim=0).tolist()
+    return list(map(max, least, above))
 
 
 def _wins(labels: Tensor, voters: Tensor) -> Tensor:

@@ -3,10 +3,11 @@
 import torch
 from torch import Tensor
 
+from anne.selection.appeal import hear_appeals
 from anne.selection.exact import widen
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
-from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.relabel import relabel
 from anne.selection.types import Evidence, Selection
 
 
@@ -14,7 +15,7 @@ def select_small_loss(evidence: Evidence, options: SelectionOptions) -> Selectio
     confidence, labels = relabel(evidence, options.gamma_r)
     clean = judge_by_loss(evidence.probs, labels)
     selection = Selection(clean, labels, labels != evidence.labels, confidence)
-    return keep_plausible(selection, evidence, options.kappa)
+    return hear_appeals(selection, evidence, options)
 
 
 def judge_by_loss(probs: Tensor, labels: Tensor) -> Tensor:

@@ -3,8 +3,9 @@
 from torch import Tensor
 
 import anne_core
+from anne.selection.appeal import hear_appeals
 from anne.selection.options import SelectionOptions
-from anne.selection.relabel import keep_plausible, relabel
+from anne.selection.relabel import relabel
 from anne.selection.types import Evidence, Selection
 
 
@@ -20,4 +21,4 @@ def select_ssr(evidence: Evidence, options: SelectionOptions) -> Selection[Tenso
         balance=True,
     )
     selection = Selection(vote.clean, labels, labels != evidence.labels, confidence, k=vote.k)
-    return keep_plausible(selection, evidence, options.kappa)
+    return hear_appeals(selection, evidence, options)

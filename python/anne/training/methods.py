@@ -1,6 +1,6 @@
 """A method is a selector paired with an objective."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from anne.objectives.base import Objective
 from anne.objectives.cross_entropy import CrossEntropy
@@ -27,3 +27,11 @@ METHODS = {
     "small-loss": Method(select_small_loss, MixUpWithConsistency),
     "ce": Method(None, CrossEntropy),
 }
+
+
+def method_preset(method: str, variant: str, epochs: int) -> dict[str, Any]:
+    """The settings in which a method departs from ANNE's preset of the same variant."""
+    if method != "rankmatch":
+        return {}
+    # Its pair and diversity losses suppose equal classes, so `auto` makes them so.
+    return {"warmup": epochs // 10, "warmup_method": "ce", "balance_classes": variant == "auto"}

@@ -21,7 +21,7 @@ from anne.options import (
     Share,
 )
 from anne.selection.options import SelectionOptions, Variant, selection_preset
-from anne.training.methods import METHODS
+from anne.training.methods import METHODS, method_preset
 
 _FILE_IMAGE_SIZE = 64  # for images that are large, or of many sizes
 
@@ -96,6 +96,7 @@ def resolve(
         | selection_preset(chosen.variant, samples / classes)
         | objective_preset(chosen.variant)
         | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
+        | method_preset(chosen.method, chosen.variant, choices.get("epochs", schedule["epochs"]))
     )
     settings = Settings.checked(defaults | choices)
     if len(shape) == 3 and settings.shift > max(shape[1:]):
