@@ -11,6 +11,7 @@ from anne.cli.apply import apply
 from anne.cli.audit import audit
 from anne.cli.demo import demo
 from anne.cli.doctor import doctor
+from anne.cli.plot import plot
 from anne.cli.train import train
 from anne.errors import InputError
 
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(train)
+app.command()(plot)
 app.command()(doctor)
 app.command()(audit)
 app.command()(apply)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from anne.data.classes import encode
+from anne.selection.split import split_by_confidence
 from anne.selection.types import Selection
 from anne.training.problem import Problem
 from anne.training.trainer import Epoch
@@ -39,12 +40,22 @@ class Scorer:
     def _selection_record(self, selection: Selection[Tensor]) -> Record:
         clean = selection.clean.cpu().numpy()
         record: Record = {"clean": int(clean.sum()), "relabelled": int(selection.relabelled.sum())}
-        if selection.threshold is not None and math.isfinite(selection.threshold):
-            record["threshold"] = round(selection.threshold, 3)
+        if selection.k is not None and selection.k.any():
+            record["mean_k"] = round(float(selection.k[selection.k > 0].cpu().double().mean()), 1)
+        # Every selector is scored in ANNE's sets, so that they can be compared there.
+        split = split_by_confidence(selection.confidence)
+        if math.isfinite(split.threshold):
+            record["threshold"] = round(split.threshold, 3)
+        high = split.high.cpu().numpy()
+        sets = {"high_": high, "low_": ~high}
+        for prefix, members in sets.items():
+            record[f"{prefix}samples"] = int(members.sum())
+            record[f"{prefix}clean"] = int(clean[members].sum())
         if self._known.any():
             right = selection.labels.cpu().numpy() == self._truth
-            record["precision"] = _percent(right[clean & self._known])
-            record["recall"] = _percent(clean[right])
+            for prefix, members in ({"": np.ones_like(high)} | sets).items():
+                record[f"{prefix}precision"] = _percent(right[members & clean & self._known])
+                record[f"{prefix}recall"] = _percent(clean[members & right])
         return record
 
     def verdicts(self, selection: Selection[Tensor] | None, probs: Tensor) -> pd.DataFrame:
