@@ -4,18 +4,23 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 export PATH := $(abspath $(BIN)):$(PATH)
 
-NATIVE_SOURCES := $(shell find cpp tests bench -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h')
+NATIVE_SOURCES := $(shell find cpp tests bench examples -type f \
+	\( -name '*.[ch]pp' -o -name '*.cu' -o -name '*.cuh' -o -name '*.h' \))
 BUILD_FILES := CMakeLists.txt cpp/CMakeLists.txt $(wildcard third_party/*.cmake)
 # CI sets WERROR=ON. A newer compiler's new warning should not stop a user.
 WERROR ?= OFF
+CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DANNE_WERROR=$(WERROR)
 # One GPU architecture keeps the build quick: this machine's, else the oldest that we support.
 CUDAARCHS ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
 	| grep -m1 -x '[0-9.]*' | tr -d .),75)
-export CUDAARCHS
 
-.PHONY: install demo test sanitize lint format bench gpu-check clean compiler
+.PHONY: install tools demo test sanitize test-native cuda-targets lint format bench bench-native \
+	gpu-check clean compiler
 
 install: $(VENV)/.installed
+
+# Everything that the checks need, so that they can then run side by side.
+tools: install $(VENV)/.group-test $(VENV)/.group-lint $(VENV)/.group-bench
 
 demo: install
 	$(BIN)/anne demo
@@ -26,33 +31,47 @@ test: install $(VENV)/.group-test
 # The core's tests again, under AddressSanitizer and UBSan, and with the CUDA kernels run by the
 # emulator. Leaks go unreported because Python has its own.
 sanitize: install $(VENV)/.group-test
-	cmake -S . -B build/sanitize -G Ninja --log-level=WARNING -DCMAKE_BUILD_TYPE=Debug \
-		-DANNE_SANITIZE=ON -DANNE_CUDA=OFF -DANNE_EMULATE_CUDA=ON \
-		-DANNE_WERROR=$(WERROR) -DPython_EXECUTABLE=$(abspath $(BIN))/python
+	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DANNE_SANITIZE=ON -DANNE_CUDA=OFF \
+		-DANNE_EMULATE_CUDA=ON -DANNE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python
 	cmake --build build/sanitize
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		$(BIN)/pytest tests/core --native=build/sanitize/cpp --capture=sys
 
-lint: install $(VENV)/.group-lint $(VENV)/.group-bench
+# The C++ library through find_package, and its NEON path under qemu.
+test-native: install $(VENV)/.group-test
+	$(BIN)/pytest tests/native -m native
+
+# Compiles every kernel for every GPU that we support.
+cuda-targets: $(VENV)/.group-build
+	env -u CUDAARCHS $(CONFIGURE) -B build/cuda-targets -DANNE_CUDA=ON
+	cmake --build build/cuda-targets --target anne_cuda
+
+lint: tools
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
+	@$(BIN)/clang-format --dry-run --Werror $(NATIVE_SOURCES)
 
 format: $(VENV)/.group-lint
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
-	$(BIN)/clang-format -i $(NATIVE_SOURCES)
+	@$(BIN)/clang-format -i $(NATIVE_SOURCES)
 
 # These two variables would hold NumPy, the peer, to a slower kernel.
 bench: install $(VENV)/.group-bench
+	-$(MAKE) bench-native
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m bench.core $(ARGS)
+
+bench-native: $(VENV)/.group-build
+	$(CONFIGURE) -B build/native -DANNE_BENCHMARKS=ON -DCMAKE_CUDA_ARCHITECTURES="$(CUDAARCHS)"
+	cmake --build build/native
+	@for program in build/native/bench/native/bench_*; do $$program 2>&1 | tail -n 1; done
 
 # For a GPU machine without a network: it installs nothing, and uses $(PYTHON)'s own packages.
 OUT ?= build/gpu-check
 gpu-check: compiler $(if $(wildcard $(VENV)/.installed),install)
-	$(PYTHON) bench/gpu_check.py $(OUT)
+	CUDAARCHS="$(CUDAARCHS)" $(PYTHON) bench/gpu_check.py $(OUT)
 
 clean:
 	rm -rf build $(VENV)/.installed
@@ -67,14 +86,15 @@ $(VENV)/.created: | compiler
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("anne needs Python 3.11 or newer. Name yours: make PYTHON=python3.12")'
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/python -m pip install --quiet "pip>=25.1"
-	touch $@
+	@touch $@
 
 $(VENV)/.group-%: pyproject.toml $(VENV)/.created
 	$(BIN)/python -m pip install --quiet --group $*
-	touch $@
+	@touch $@
 
 $(VENV)/.installed: $(VENV)/.group-build $(BUILD_FILES) $(filter cpp/%,$(NATIVE_SOURCES)) | compiler
 	@echo "Building anne and installing what it needs. The first time takes a few minutes."
 	CXX="$(CXX)" $(BIN)/python -m pip install --quiet --no-build-isolation --editable . \
-		-Cbuild-dir=build/release -Cinstall.strip=false -Ccmake.define.ANNE_WERROR=$(WERROR)
-	touch $@
+		-Cbuild-dir=build/release -Cinstall.strip=false -Ccmake.define.ANNE_WERROR=$(WERROR) \
+		-Ccmake.define.CMAKE_CUDA_ARCHITECTURES="$(CUDAARCHS)"
+	@touch $@

@@ -16,17 +16,27 @@ add_library(anne STATIC
   src/cpu/engine/sweep_symmetric.cpp
   src/cpu/simd/dispatch.cpp
   src/cpu/simd/scalar.cpp)
-target_include_directories(anne PUBLIC include PRIVATE src)
+add_library(anne::anne ALIAS anne)
+target_compile_features(anne PUBLIC cxx_std_20)
+target_include_directories(anne PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>
+                           PRIVATE src)
 target_link_libraries(anne PUBLIC Threads::Threads)
 
 # Only these files may use the wider instructions; dispatch.cpp asks the CPU before calling them.
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+if(MSVC)
+  message(STATUS "MSVC builds the plain C++ kernels only")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   target_sources(anne PRIVATE src/cpu/simd/avx2.cpp src/cpu/simd/avx512.cpp)
   target_compile_definitions(anne PRIVATE ANNE_X86)
   set(avx2 -mavx2 -mfma -mf16c)
   set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni)
   set_source_files_properties(src/cpu/simd/avx2.cpp PROPERTIES COMPILE_OPTIONS "${avx2}")
   set_source_files_properties(src/cpu/simd/avx512.cpp PROPERTIES COMPILE_OPTIONS "${avx512}")
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  target_sources(anne PRIVATE src/cpu/simd/neon.cpp)
+  target_compile_definitions(anne PRIVATE ANNE_ARM)
+  set_source_files_properties(src/cpu/simd/neon.cpp PROPERTIES
+                              COMPILE_OPTIONS -march=armv8.2-a+dotprod)
 endif()
 
 set(cuda_sources aknn cosine_similarity fine knn otsu probe rank rows engine/codes engine/search
@@ -34,13 +44,15 @@ set(cuda_sources aknn cosine_similarity fine knn otsu probe rank rows engine/cod
 list(TRANSFORM cuda_sources REPLACE "(.+)" "${CMAKE_CURRENT_SOURCE_DIR}/src/cuda/\\1.cu")
 set(ANNE_CUDA_SOURCES ${cuda_sources} PARENT_SCOPE)
 if(ANNE_CUDA_TARGETS)
-  target_sources(anne PRIVATE ${cuda_sources})
+  add_library(anne_cuda OBJECT ${cuda_sources})
+  target_include_directories(anne_cuda PRIVATE include src)
+  target_compile_options(anne_cuda PRIVATE -lineinfo)
+  target_sources(anne PRIVATE $<TARGET_OBJECTS:anne_cuda>)
   target_compile_definitions(anne PUBLIC ANNE_CUDA_TARGETS="${ANNE_CUDA_TARGETS}")
   target_link_libraries(anne PUBLIC CUDA::cudart_static)
   # A spill in a tile kernel is a warning, and so an error in CI.
   set_source_files_properties(src/cuda/engine/tiles.cu src/cuda/cosine_similarity.cu PROPERTIES
                               COMPILE_OPTIONS "-Xptxas=-warn-spills,-warn-lmem-usage")
-  target_compile_options(anne PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:-lineinfo;--threads=2>")
 endif()
 
 if(ANNE_PYTHON)
@@ -53,4 +65,15 @@ if(ANNE_PYTHON)
     target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
   endif()
   install(TARGETS _native LIBRARY DESTINATION anne_core)
+else()
+  include(CMakePackageConfigHelpers)
+  include(GNUInstallDirs)
+  set(package ${CMAKE_INSTALL_LIBDIR}/cmake/anne)
+  install(TARGETS anne EXPORT anne-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+  install(DIRECTORY include/anne TYPE INCLUDE)
+  install(EXPORT anne-targets NAMESPACE anne:: DESTINATION ${package})
+  configure_file(anne-config.cmake.in anne-config.cmake @ONLY)
+  write_basic_package_version_file(anne-config-version.cmake COMPATIBILITY AnyNewerVersion)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/anne-config.cmake
+                ${CMAKE_CURRENT_BINARY_DIR}/anne-config-version.cmake DESTINATION ${package})
 endif()

@@ -8,22 +8,23 @@
 namespace anne::bindings {
 namespace {
 
-std::function<void()> signal_check(bool interruptible) {
-  if (!interruptible) return {};
-  return [] {
+Poll make_poll(const std::optional<py::function>& report) {
+  if (!report) return {};
+  return [report](double done) {
     const py::gil_scoped_acquire gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    (*report)(done);
   };
 }
 
-CpuContext make_cpu_context(int threads, bool interruptible) {
-  return {.threads = threads, .poll = signal_check(interruptible)};
+CpuContext make_cpu_context(int threads, const std::optional<py::function>& report) {
+  return {.threads = threads, .poll = make_poll(report)};
 }
 
 #ifdef ANNE_CUDA_TARGETS
 // allocate(bytes) returns an array and its address. Scratch is released by dropping the array.
 CudaContext make_cuda_context(int device, Address stream, const py::function& allocate,
-                              bool interruptible) {
+                              const std::optional<py::function>& report) {
   const auto allocate_scratch = [allocate](int64_t bytes) {
     const py::gil_scoped_acquire gil;
     auto [array, address] = allocate(bytes).cast<std::pair<py::object, Address>>();
@@ -32,7 +33,7 @@ CudaContext make_cuda_context(int device, Address stream, const py::function& al
       owner.dec_ref();
     });
   };
-  return {device, at<void>(stream), allocate_scratch, signal_check(interruptible)};
+  return {device, at<void>(stream), allocate_scratch, make_poll(report)};
 }
 #endif
 

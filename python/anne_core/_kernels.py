@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from anne_core import _checks
 from anne_core._arrays import Array, address, layout
 from anne_core._places import place_for
+from anne_core._runtime import Progress
 
 
 class Vote(NamedTuple):
@@ -44,6 +45,7 @@ def aknn(
     kmax: int | None = None,
     include_self: bool = False,
     balance: bool = False,
+    progress: Progress | None = None,
 ) -> Vote:
     """Judge each row's label by an adaptive range vote of its neighbours.
 
@@ -59,13 +61,14 @@ def aknn(
         kmax: Only this many of the most similar vote, once the radius is found.
         include_self: A row counts as its own neighbour.
         balance: A vote weighs 1 / the size of its class in `labels`.
+        progress: Is called now and then during a long call, with a rough share of the work done.
 
     Returns:
         Per judged row: `clean`, the `predicted` label, the number of voters `k`, the `radius`, and
         the own label's share of the vote, `support`.
     """
     features = _checks.matrix("features", features)
-    place = place_for(features=features, labels=labels, kmin=kmin, rows=rows)
+    place = place_for(progress, features=features, labels=labels, kmin=kmin, rows=rows)
     distinct, dense = _number_classes(labels, len(features))
     judged = _checks.row_numbers(rows, len(features))
     least = _checks.kmin_per_row(kmin, len(judged))
@@ -96,15 +99,18 @@ def aknn(
     )
 
 
-def knn(features: Array, k: int, *, queries: Array | None = None) -> Neighbours:
+def knn(
+    features: Array, k: int, *, queries: Array | None = None, progress: Progress | None = None
+) -> Neighbours:
     """Find each query's `k` most similar rows of `features`: best first, lower index among equals.
 
-    Without `queries`, each row of `features` is one, and is not its own neighbour.
+    Without `queries`, each row of `features` is one, and is not its own neighbour. `progress`
+    is as for `aknn`.
     """
     features = _checks.matrix("features", features)
     if queries is not None:
         queries = _checks.matrix("queries", queries, like=("features", features))
-    place = place_for(features=features, queries=queries)
+    place = place_for(progress, features=features, queries=queries)
     candidates = max(len(features) - (queries is None), 0)
     if (width := _checks.count("k", k)) > candidates:
         raise ValueError(f"k is {k}, but there are only {candidates} candidate neighbours")

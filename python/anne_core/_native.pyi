@@ -50,7 +50,7 @@ class _Backend:
     def rank_match(self, features: _Layout, r: int, out: int, /) -> None: ...
 
 class Cpu(_Backend):
-    def __init__(self, threads: int, interruptible: bool, /) -> None: ...
+    def __init__(self, threads: int, report: Callable[[float], object] | None, /) -> None: ...
 
 # These two exist only where `cuda_targets` is not empty.
 def cuda_obstacle(device: int, /) -> str: ...
@@ -62,6 +62,6 @@ class Cuda(_Backend):
         device: int,
         stream: int,
         allocate: Callable[[int], tuple[object, int]],
-        interruptible: bool,
+        report: Callable[[float], object] | None,
         /,
     ) -> None: ...

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from anne_core import _native
 from anne_core._arrays import Array, address, is_tensor, readable
-from anne_core._runtime import is_interruptible, thread_count
+from anne_core._runtime import Progress, poll_for, thread_count
 
 _warned: set[str] = set()
 
@@ -19,9 +19,9 @@ _warned: set[str] = set()
 class Host:
     """Computes on the CPU. Results are tensors on `device`, or NumPy arrays without one."""
 
-    def __init__(self, device: Any = None) -> None:
+    def __init__(self, device: Any, progress: Progress | None) -> None:
         self.device = device
-        self.backend: _native._Backend = _native.Cpu(thread_count(), is_interruptible())
+        self.backend: _native._Backend = _native.Cpu(thread_count(), poll_for(progress))
 
     def features(self, array: Array) -> Array:
         return readable(array.detach().cpu() if is_tensor(array) else array)
@@ -51,7 +51,7 @@ class Host:
 class Gpu:
     """Computes on a CUDA device, on torch's current stream and in memory that torch owns."""
 
-    def __init__(self, device: Any) -> None:
+    def __init__(self, device: Any, progress: Progress | None) -> None:
         self.device = device
         self._torch = torch = sys.modules["torch"]
 
@@ -61,7 +61,7 @@ class Gpu:
             return scratch, address(scratch)
 
         stream = torch.cuda.current_stream(device).cuda_stream
-        self.backend = _native.Cuda(device.index or 0, stream, allocate, is_interruptible())
+        self.backend = _native.Cuda(device.index or 0, stream, allocate, poll_for(progress))
 
     def features(self, array: Array) -> Array:
         return readable(array) if is_tensor(array) else self.upload(readable(array))
@@ -84,8 +84,8 @@ class Gpu:
         return result
 
 
-def place_for(**arguments: object) -> Host | Gpu:
-    """The place for a call. Its first argument decides the kind and device of the results."""
+def place_for(progress: Progress | None = None, **arguments: object) -> Host | Gpu:
+    """The place for a call. Its first array decides the kind and device of the results."""
     tensors: dict[str, Any] = {name: value for name, value in arguments.items() if is_tensor(value)}
     first = next(iter(arguments))
     device = tensors[first].device if first in tensors else None
@@ -93,14 +93,14 @@ def place_for(**arguments: object) -> Host | Gpu:
         if tensor.ndim > 0 and str(tensor.device) != str(device or "cpu"):
             raise ValueError(f"{name} is on {tensor.device}, but {first} is on {device or 'cpu'}")
     if device is None or device.type == "cpu":
-        return Host(device)
+        return Host(device, progress)
     cause = obstacle(device)
     if not cause:
-        return Gpu(device)
+        return Gpu(device, progress)
     if cause not in _warned:
         _warned.add(cause)
         warnings.warn(f"anne_core is computing on the CPU: {cause}.", RuntimeWarning, stacklevel=3)
-    return Host(device)
+    return Host(device, progress)
 
 
 @functools.cache

@@ -1,9 +1,12 @@
 """What this build can do, and how many threads it uses."""
 
 import threading
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 from anne_core import _checks, _native
+
+Progress: TypeAlias = Callable[[float], object]
 
 _MAX_THREADS = 1024
 _threads: int | None = None
@@ -30,6 +33,10 @@ def build_info() -> dict[str, Any]:
     }
 
 
-def is_interruptible() -> bool:
-    # Python handles signals on the main thread alone.
-    return threading.current_thread() is threading.main_thread()
+def poll_for(progress: Progress | None) -> Progress | None:
+    """What a kernel calls now and then. Python handles signals there, on the main thread alone."""
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress must be a function, not {type(progress).__name__}")
+    if progress is None and threading.current_thread() is threading.main_thread():
+        return lambda done: None
+    return progress

@@ -84,7 +84,9 @@ class Emulated(Cuda):
 
         with (
             mock.patch.dict(os.environ, ANNE_EMULATE=self.name),
-            mock.patch.object(_kernels, "place_for", lambda **_: _places.Gpu(self.device)),
+            mock.patch.object(
+                _kernels, "place_for", lambda progress=None, **_: _places.Gpu(self.device, progress)
+            ),
             mock.patch.object(torch, "empty", spoilt),
             mock.patch.object(torch.cuda, "device", contextlib.nullcontext),
             mock.patch.object(

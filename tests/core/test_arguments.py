@@ -123,6 +123,7 @@ def test_the_first_row_that_is_not_finite_is_named(core, bad, dtype):
         ({"kmin": np.ones(69, int)}, ValueError),
         ({"kmin": np.arange(70)}, ValueError),
         ({"kmax": 0}, ValueError),
+        ({"progress": True}, TypeError),
         ({"rows": [70]}, ValueError),
         ({"rows": [-1]}, ValueError),
         ({"rows": [2**32]}, ValueError),

@@ -41,6 +41,13 @@ def test_lists_that_do_not_fit_go_in_batches(cuda, monkeypatch):
     _reference.check_aknn(cuda.aknn(FEATURES, LABELS, 3), FEATURES, LABELS, 3)
 
 
+def test_progress_rises(cuda):
+    shares = []
+    cuda.aknn(FEATURES, LABELS, 3, progress=shares.append)
+    assert shares == sorted(shares)
+    assert 0.5 < shares[-1] <= 1
+
+
 def test_running_out_of_memory_is_an_exception(cuda, monkeypatch):
     make = _native.Cuda
 
@@ -48,7 +55,7 @@ def test_running_out_of_memory_is_an_exception(cuda, monkeypatch):
         raise torch.OutOfMemoryError
 
     monkeypatch.setattr(
-        _native, "Cuda", lambda device, stream, *_: make(device, stream, refuse, False)
+        _native, "Cuda", lambda device, stream, *_: make(device, stream, refuse, None)
     )
     with pytest.raises(torch.OutOfMemoryError):
         cuda.knn(FEATURES, 3)
@@ -106,7 +113,7 @@ def test_without_a_driver_the_cause_and_the_cure_are_given():
         cure in _native.cuda_obstacle(0) for cure in ("Install an NVIDIA driver", "nvidia-smi")
     )
     with pytest.raises(RuntimeError, match="CUDA failed while selecting the device"):
-        _native.Cuda(0, 0, lambda size: (None, 0), False).otsu((0, 2, 0, 1, 1, 1), 0)
+        _native.Cuda(0, 0, lambda size: (None, 0), None).otsu((0, 2, 0, 1, 1, 1), 0)
 
 
 @compiled

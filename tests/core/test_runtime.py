@@ -80,6 +80,30 @@ except KeyboardInterrupt:
     assert run_python(program) == "[1 0 0]"
 
 
+def test_a_long_call_reports_progress_and_can_be_cancelled_from_there():
+    features, labels = _inputs.make("gaussian", 1_000_000, 8)
+    shares = []
+
+    def watch(done):
+        shares.append(done)
+        if len(set(shares)) > 3:
+            raise TimeoutError
+
+    with pytest.raises(TimeoutError):
+        anne_core.aknn(features, labels, 1, progress=watch)
+    assert shares == sorted(shares)
+    assert 0 <= shares[0] < shares[-1] < 1
+
+
+def test_one_large_class_gives_the_same_scores_on_any_number_of_threads(set_threads):
+    results = []
+    for threads in (1, 5):
+        set_threads(threads)
+        results.append(anne_core.fine(FEATURES, 0 * LABELS))
+    assert is_same(*results)
+    _reference.check_fine(results[1], FEATURES, 0 * LABELS)
+
+
 def test_the_core_does_not_import_torch():
     assert run_python("import sys, anne_core; print('torch' in sys.modules)") == "False"
 

@@ -12,7 +12,7 @@
 
 namespace anne {
 
-enum class Simd { kScalar, kAvx2, kAvx512 };
+enum class Simd { kScalar, kAvx2, kAvx512, kNeon };
 
 // The instruction sets that this CPU has, best first.
 std::vector<Simd> available_simd();
@@ -22,11 +22,14 @@ std::string simd_name(Simd simd);
 // The number of cores that this process may run on.
 int available_cores();
 
+// Is called on the calling thread, and cancels the kernel by throwing. aknn and knn pass a rough
+// share of their work that is done, which never falls; other kernels pass 0.
+using Poll = std::function<void(double done)>;
+
 struct CpuContext {
   int threads = available_cores();
   Simd simd = default_simd();
-  // Called on the calling thread about ten times a second. It cancels the kernel by throwing.
-  std::function<void()> poll = {};
+  Poll poll = {};  // about ten times a second
 };
 
 // Every pointer that a kernel gets with this context is memory on `device`, which the kernel makes
@@ -37,8 +40,7 @@ struct CudaContext {
   // Scratch, aligned to 16 bytes. It may be released while work that uses it is still queued, so
   // the allocator must be ordered by `stream`.
   std::function<std::shared_ptr<void>(int64_t bytes)> allocate = {};
-  // Called whenever the kernel has waited for the device. It cancels the kernel by throwing.
-  std::function<void()> poll = {};
+  Poll poll = {};  // whenever the kernel has waited for the device
   // Lists of candidates take at most this, or twice the features as float32 if that is more.
   int64_t list_bytes = int64_t{1} << 30;
 };

@@ -37,7 +37,7 @@ class Rows {
   void prefetch([[maybe_unused]] int64_t row) const {
 #ifdef __GNUC__
     const int64_t bytes = std::min<int64_t>(d_ * element_bytes_, 2048);
-    for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(at(row) + byte);
+    for (int64_t byte = 0; byte < bytes; byte += 64) __builtin_prefetch(at(row) + byte, 0, 2);
 #endif
   }
 

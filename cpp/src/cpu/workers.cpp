@@ -36,7 +36,8 @@ void Workers::check(int worker) {
   const auto now = std::chrono::steady_clock::now();
   if (now - last_poll_ < kPollInterval) return;
   last_poll_ = now;
-  context_.poll();
+  const double started = static_cast<double>(next_task_) / static_cast<double>(tasks_ + count());
+  context_.poll(done_ + (goal_ - done_) * started);
 }
 
 void Workers::for_each(int64_t tasks, const std::function<void(int64_t, int)>& run) {
@@ -48,10 +49,11 @@ void Workers::for_each(int64_t tasks, const std::function<void(int64_t, int)>& r
       if (!stopping_.exchange(true)) failure = std::current_exception();
     }
   };
-  std::atomic<int64_t> next = 0;
+  tasks_ = tasks;
+  next_task_ = 0;
   const auto work = [&](int worker) {
     guarded([&] {
-      for (int64_t task = next++; task < tasks; task = next++) {
+      for (int64_t task = next_task_++; task < tasks; task = next_task_++) {
         check(worker);
         run(task, worker);
       }
@@ -71,6 +73,8 @@ void Workers::for_each(int64_t tasks, const std::function<void(int64_t, int)>& r
     while (other.wait_for(kPollInterval) != std::future_status::ready) guarded([&] { check(0); });
   }
   if (failure) std::rethrow_exception(failure);
+  done_ = goal_;
+  next_task_ = 0;
 }
 
 void Workers::for_ranges(int64_t items, int64_t grain,

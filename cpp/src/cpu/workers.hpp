@@ -24,11 +24,17 @@ class Workers {
   void for_ranges(int64_t items, int64_t grain,
                   const std::function<void(int64_t, int64_t, int)>& run);
 
+  // The next loop takes the call's progress up to this share.
+  void advance_to(double share) { goal_ = share; }
+
   // Throws if the loop is being stopped. A long task calls it now and then.
   void check(int worker);
 
  private:
   const CpuContext& context_;
+  double done_ = 0, goal_ = 0;
+  int64_t tasks_ = 0;
+  std::atomic<int64_t> next_task_ = 0;
   std::atomic<bool> stopping_ = false;
   std::chrono::steady_clock::time_point last_poll_ = std::chrono::steady_clock::now();
 };

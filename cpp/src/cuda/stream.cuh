@@ -70,9 +70,12 @@ class Stream {
     check(cudaLaunchKernelEx(&config, kernel, arguments...), "launching a kernel");
   }
 
+  // The share of the call that the next wait reports as done.
+  void advance_to(double share) const { done_ = share > done_ ? share : done_; }
+
   void wait() const {
     check(cudaStreamSynchronize(stream_), "running a kernel");
-    if (context_.poll) context_.poll();
+    if (context_.poll) context_.poll(done_);
   }
 
   // Waits for everything queued so far.
@@ -88,6 +91,7 @@ class Stream {
  private:
   const CudaContext& context_;
   cudaStream_t stream_;
+  mutable double done_ = 0;
 };
 
 // The lowest row that a kernel objects to, by atomicMin.

@@ -15,7 +15,8 @@ constexpr int kRounds = 3;
 
 }  // namespace
 
-Centres::Centres(const Rows& rows, const Kernels& kernels) : kernels_(kernels), d_(rows.d()) {
+Centres::Centres(const Rows& rows, const Kernels& kernels, Workers& workers)
+    : kernels_(kernels), d_(rows.d()) {
   count_ = static_cast<int>(std::clamp<int64_t>(rows.count() / kRowsPerCentre, 1, kMost));
   const int64_t size = std::min(rows.count(), count_ * kSamplesPerCentre);
   std::vector<int64_t> sample(size);
@@ -24,19 +25,21 @@ Centres::Centres(const Rows& rows, const Kernels& kernels) : kernels_(kernels), 
     sample[i] = static_cast<int64_t>(uniform_hash(i) * static_cast<double>(rows.count()));
     rows.unit(sample[i], &unit_rows[i * d_]);
   }
-  seed(rows, sample);
+  seed(rows, sample, workers);
   derive_tables();
   for (int round = 0; round < kRounds; ++round) {
+    workers.check(0);
     move_to_means(unit_rows, size);
     derive_tables();
   }
 }
 
 // K-means++, which gives each tight group a centre of its own.
-void Centres::seed(const Rows& rows, const std::vector<int64_t>& sample) {
+void Centres::seed(const Rows& rows, const std::vector<int64_t>& sample, Workers& workers) {
   values_.resize(count_ * d_);
   std::vector<double> distance(sample.size(), 2), running(sample.size()), centre(d_);
   for (int c = 0; c < count_; ++c) {
+    workers.check(0);
     std::partial_sum(distance.begin(), distance.end(), running.begin());
     const double drawn = uniform_hash(~uint64_t{0} - 1 - c) * running.back();
     float* values = &values_[c * d_];

@@ -12,7 +12,7 @@ class Centres {
  public:
   static constexpr int kMost = 64;
 
-  Centres(const Rows& rows, const Kernels& kernels);
+  Centres(const Rows& rows, const Kernels& kernels, Workers& workers);
 
   int count() const { return count_; }
   const float* operator[](int centre) const { return &values_[centre * d_]; }
@@ -27,7 +27,7 @@ class Centres {
   int nearest(const float* products) const;
 
  private:
-  void seed(const Rows& rows, const std::vector<int64_t>& sample);
+  void seed(const Rows& rows, const std::vector<int64_t>& sample, Workers& workers);
   void move_to_means(const std::vector<float>& unit_rows, int64_t row_count);
   void derive_tables();
 

@@ -56,12 +56,12 @@ void lay_out(std::vector<Assignment> assignments, int clusters, Codes& codes) {
   codes.cluster_start.push_back(static_cast<int32_t>(codes.size));
 }
 
-void store_bounds(const PanelStats& stats, int levels, int64_t position, Codes& codes) {
+void store_bounds(const PanelStats& stats, const Kernels& kernels, int64_t position, Codes& codes) {
   // Rounding in the sums of squares, and in the centring and rotation before them.
   const float sum_rounding = 1 + static_cast<float>(codes.depth + 8) * 0x1p-24f;
   constexpr float kRotationRounding = 4e-6f;
   // A near-Gaussian residual peaks at 3.3 deviations, and a code misses by 1 / sqrt(12) steps.
-  const float usual_error = 0.95f / static_cast<float>(levels);
+  const float usual_error = 0.95f / static_cast<float>(kernels.levels);
   for (int i = 0; i < kPanel; ++i) {
     const float error = (stats.error[i] + kRotationRounding * stats.length[i]) * sum_rounding;
     const float length = stats.length[i] * sum_rounding + error;
@@ -69,7 +69,7 @@ void store_bounds(const PanelStats& stats, int levels, int64_t position, Codes& 
     codes.length[position + i] = length;
     codes.weight[position + i] =
         std::sqrt(usual_error * length * length + error * error / usual_error);
-    codes.bias[position + i] = -levels * stats.code_sum[i];
+    codes.bias[position + i] = -kernels.raise * stats.code_sum[i];
   }
 }
 
@@ -113,7 +113,7 @@ Codes::Codes(const Rows& rows, const Centres& centres, const Kernels& kernels, W
       }
       PanelStats stats;
       kernels.encode(panel.data(), depth, signs.data(), &codes[top * depth], &stats);
-      store_bounds(stats, kernels.levels, top, *this);
+      store_bounds(stats, kernels, top, *this);
     }
   });
 }

@@ -26,7 +26,7 @@ void Neighbours::rescore_between(float low, float high) {
     const int32_t i = doubtful_[next];
     double similarity = 0;
     if (query_inverse_length_ > 0) {
-      if (next + 1 < count) features_.prefetch(rows_[doubtful_[next + 1]]);
+      if (next + 2 < count) features_.prefetch(rows_[doubtful_[next + 2]]);
       similarity = features_.project(rows_[i], query_.data()) * query_inverse_length_;
     }
     // Adding zero turns -0 into 0, so that the two tie.

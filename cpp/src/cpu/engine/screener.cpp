@@ -39,7 +39,7 @@ void Screener::set_rows(int cluster, std::span<const int32_t> positions) {
 void Screener::pack_row_codes() {
   const Codes& codes = sweep_.query_codes;
   const int64_t depth = codes.depth;
-  const auto raise = static_cast<uint8_t>(sweep_.kernels.levels);
+  const auto raise = static_cast<uint8_t>(sweep_.kernels.raise);
   for (int top = 0; top < row_count_; top += kPanel) {
     uint8_t* panel = &row_codes_[top * depth];
     const int32_t* positions = positions_ + top;

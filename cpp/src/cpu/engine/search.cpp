@@ -8,7 +8,7 @@ namespace anne::cpu {
 
 void run(const Search& search, const Kernels& kernels, Workers& workers) {
   if (search.queries.empty()) return;
-  const Centres centres(search.features, kernels);
+  const Centres centres(search.features, kernels, workers);
   const Codes codes(search.features, centres, kernels, workers);
   std::optional<Codes> other_codes;
   if (&search.query_rows != &search.features) {

@@ -116,6 +116,7 @@ void sweep_batches(const Sweep& sweep, std::vector<Shortlist> open) {
     }
   }
   std::vector<std::unique_ptr<BatchWorker>> scratch(sweep.workers.count());
+  sweep.workers.advance_to(1);
   sweep.workers.for_each(std::ssize(batches), [&](int64_t batch, int worker) {
     if (!scratch[worker]) scratch[worker] = std::make_unique<BatchWorker>(sweep, worker);
     scratch[worker]->run(batches[batch]);

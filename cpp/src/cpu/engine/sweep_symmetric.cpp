@@ -31,8 +31,10 @@ class SymmetricSweep {
   std::vector<Shortlist> run(std::vector<Shortlist> open) {
     std::vector<Shortlist> left = open_lists(std::move(open));
     const std::vector<Task> tasks = nearest_first();
+    sweep_.workers.advance_to(0.8);
     sweep_.workers.for_each(std::ssize(tasks),
                             [&](int64_t task, int worker) { visit(tasks[task], worker); });
+    sweep_.workers.advance_to(0.9);
     // In the order of positions, successive queries share neighbours that are still in cache.
     sweep_.workers.for_ranges(sweep_.codes.size, kBlock,
                               [&](int64_t begin, int64_t end, int worker) {

@@ -7,6 +7,7 @@ namespace {
 struct Avx2 {
   // vpmaddubsw adds two products in 16 bits and saturates: 2 × 180 × 90 just fits.
   static constexpr int kLevels = 90;
+  static constexpr int kRaise = kLevels;
   static constexpr int kDenseHeight = 2;
 
   static __m256i load_integers(const void* p) {

@@ -6,6 +6,7 @@ namespace {
 
 struct Avx512 {
   static constexpr int kLevels = 127;
+  static constexpr int kRaise = kLevels;
   static constexpr int kDenseHeight = 8;
 
   struct Floats {

@@ -5,6 +5,10 @@
 
 #include "cpu/simd/kernels.hpp"
 
+#if defined(ANNE_ARM) && defined(__linux__)
+#include <sys/auxv.h>
+#endif
+
 namespace anne {
 
 std::vector<Simd> available_simd() {
@@ -17,13 +21,18 @@ std::vector<Simd> available_simd() {
     }
     available.push_back(Simd::kAvx2);
   }
+#elif defined(ANNE_ARM) && defined(__linux__)
+  if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) available.push_back(Simd::kNeon);
+#elif defined(ANNE_ARM) && defined(__APPLE__)
+  available.push_back(Simd::kNeon);
 #endif
   available.push_back(Simd::kScalar);
   return available;
 }
 
 std::string simd_name(Simd simd) {
-  return simd == Simd::kAvx512 ? "avx512" : simd == Simd::kAvx2 ? "avx2" : "scalar";
+  constexpr const char* kNames[] = {"scalar", "avx2", "avx512", "neon"};
+  return kNames[static_cast<int>(simd)];
 }
 
 Simd default_simd() {
@@ -47,6 +56,8 @@ const cpu::Kernels& cpu::kernels_for(Simd simd) {
 #ifdef ANNE_X86
   if (simd == Simd::kAvx512) return kAvx512Kernels;
   if (simd == Simd::kAvx2) return kAvx2Kernels;
+#elif defined(ANNE_ARM)
+  if (simd == Simd::kNeon) return kNeonKernels;
 #endif
   return kScalarKernels;
 }

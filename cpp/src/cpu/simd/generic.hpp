@@ -1,6 +1,6 @@
 // The inner loops, written once over the few operations that each instruction set's file defines:
 //
-//   Floats (16 lanes), Doubles (8 lanes), kLevels, kDenseHeight, multiply_codes
+//   Floats (16 lanes), Doubles (8 lanes), kLevels, kRaise, kDenseHeight, multiply_codes
 //
 // Everything is a member of a template on that file's private type. A function with outside
 // linkage, such as std::max, must not be used here: the linker may keep the copy compiled for
@@ -206,6 +206,7 @@ struct Loops {
 
   static constexpr Kernels table() {
     return {Isa::kLevels,
+            Isa::kRaise,
             screen,
             dense,
             encode,

@@ -30,7 +30,7 @@ struct TileSide {
 struct Tile {
   TileSide rows;             // whole panels
   TileSide columns;          // whole strips
-  const uint8_t* row_codes;  // raised by `levels`: the instructions want one side unsigned
+  const uint8_t* row_codes;  // plus Kernels::raise
   const int8_t* column_codes;
   const int32_t* column_bias;  // cancels that raise
   int64_t depth;               // channels, a multiple of kCodeGroup
@@ -63,6 +63,7 @@ struct RowKernels {
 
 struct Kernels {
   int levels;  // codes lie in [-levels, levels]
+  int raise;   // added to the codes of rows, where the instructions want one side unsigned
   // Returns the number of hits, and writes kPanel upper bounds for each.
   int (*screen)(const Tile& tile, Hit* hits, float* bounds);
   // out[kDenseRows][kStrip] = rows[kDenseRows][d] × a strip of two float panels.
@@ -75,6 +76,6 @@ struct Kernels {
 
 const Kernels& kernels_for(Simd simd);
 
-extern const Kernels kScalarKernels, kAvx2Kernels, kAvx512Kernels;
+extern const Kernels kScalarKernels, kAvx2Kernels, kAvx512Kernels, kNeonKernels;
 
 }  // namespace anne::cpu

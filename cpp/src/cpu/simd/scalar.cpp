@@ -56,6 +56,7 @@ struct Lanes {
 
 struct Scalar {
   static constexpr int kLevels = 127;
+  static constexpr int kRaise = kLevels;
   static constexpr int kDenseHeight = 1;
   using Floats = Lanes<float, kPanel>;
   using Doubles = Lanes<double, 8>;

@@ -121,6 +121,8 @@ class Search {
           std::max<int64_t>(1, budget / (capacity * int64_t{sizeof(Candidate)}));
       const Scratch<Slot> put_off = stream_.scratch<Slot>(count);
       const auto put_off_count = stream_.filled<int32_t>(1);
+      opened_ = 0;
+      to_open_ = static_cast<double>(count);
       backlog_ = {put_off.get(), put_off_count.get()};
 
       if (&codes_ == &query_codes_ && 2 * count > rows_ && affordable >= rows_) {
@@ -148,6 +150,7 @@ class Search {
 
   void run_symmetric(const Slot* waiting, int64_t count, int64_t capacity) {
     const auto memory = allocate_lists(rows_, capacity);
+    to_open_ = static_cast<double>(rows_);
     Slot* slots = batch_.lists.slots;
     stream_.launch(close_every_position, thread_each(round_up(rows_, kTile)), codes_, slots);
     stream_.launch(open_by_position, thread_each(count), waiting, count, slots, backlog_);
@@ -172,8 +175,11 @@ class Search {
       end = std::min(end, steps);
       screen_tiles(stream_, query_codes_, codes_, lists,
                    {begin, end - begin, symmetric, exclude_self_});
+      stream_.advance_to(0.9 * (opened_ + lists.size * (static_cast<double>(end) / steps)) /
+                         to_open_);
       stream_.launch(raise_floors, warp_each(lists.size), lists, batch_.queries, backlog_);
     }
+    opened_ += lists.size;
     consume_(batch_);
   }
 
@@ -186,6 +192,7 @@ class Search {
   const std::function<void(const Batch&)>& consume_;
   int64_t rows_;
   Backlog backlog_{};
+  double opened_ = 0, to_open_ = 0;  // slots of this pass, for reporting progress
 };
 
 }  // namespace
