@@ -206,13 +206,14 @@ def many_classes() -> tuple[str, bool]:
     features = rng.standard_normal((rows, 384), np.float32)
     features += 0.35 * rng.standard_normal((classes, 384), np.float32)[truth]
     given = np.where(rng.random(rows) < 0.2, rng.integers(classes, size=rows), truth)
-    start = time.perf_counter()
+    start = time.process_time()
     f1 = f1_score(given != truth, find_label_errors(features, given)["is_error"])
-    seconds = time.perf_counter() - start
+    seconds = time.process_time() - start
     # Unlike getrusage, this leaves out the parent's peak.
     (kilobytes,) = re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())
     peak = int(kilobytes) * 1024 / 1e9
-    return f"200,000 rows of 5,000 classes: {peak:.1f} GB, {seconds:.0f} s, F1 {f1:.3f}", peak < 4
+    report = f"200,000 rows of 5,000 classes: {peak:.1f} GB, {seconds:.0f} CPU seconds, F1 {f1:.3f}"
+    return report, peak < 4
 
 
 TABLES: dict[str, Callable[[argparse.Namespace], Iterator[Case]]] = {

@@ -152,6 +152,18 @@ def test_a_missing_label_gets_a_suggestion_and_no_verdict(gap, classes):
     assert not found["is_error"].any()
 
 
+def test_unlabelled_rows_change_little_for_the_labelled_ones():
+    features, truth, _ = blobs(2400, apart=0.4, width=100)
+    given = scramble(truth, 0.2)[:300].tolist()
+    alone = find_label_errors(features[:300], given)["error_probability"]
+    among = find_label_errors(features, given + [None] * 2100)["error_probability"]
+    assert (among[:300] - alone).abs().mean() < 0.02
+
+
+def test_labels_that_are_all_different_are_not_accused():
+    assert not find_label_errors(blobs(300)[0], np.arange(300))["is_error"].any()
+
+
 @pytest.mark.parametrize(
     ("names", "classes"),
     [

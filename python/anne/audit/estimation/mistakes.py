@@ -249,4 +249,4 @@ def _apply(matrices: Floats, vectors: Floats) -> Floats:
 
 
 def _one_hot(slot: NDArray[np.intp], slots: int) -> Floats:
-    return (np.arange(slots)[:, None] == slot).astype(np.float32)
+    return np.asarray(np.arange(slots)[:, None] == slot, dtype=np.float32)

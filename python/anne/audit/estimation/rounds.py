@@ -58,7 +58,8 @@ def judge(
 
     is_given = np.arange(len(chosen.posterior))[:, None] == chosen.shortlist.given
     other = chosen.shortlist.best(np.where(is_given, -1, chosen.posterior))
-    return np.minimum(chosen.error, _limit_for_rare_classes(chosen, voters, given)), other
+    limit = _limit_for_rare_classes(chosen, voters, given, other)
+    return np.minimum(chosen.error, limit), other
 
 
 @dataclass(frozen=True)
@@ -129,20 +130,21 @@ def _random_suffices(random: Explanation, patterned: Explanation, given: NDArray
 
 
 def _limit_for_rare_classes(
-    chosen: Explanation, voters: Voters, given: NDArray[np.int64]
+    chosen: Explanation, voters: Voters, given: NDArray[np.int64], other: NDArray[np.intp]
 ) -> NDArray[np.float64]:
     """A cap on the error probability in classes of one or two items, which no model can learn.
 
     Such a label is doubted only as far as its row lies snugly among rows with other labels. The
     rank of that closeness among all rows is uniform for a mistake, and taken to be Beta(0.2, 1),
-    mostly very low, for a class of its own.
+    mostly very low, for a class of its own. It never yields to a class as rare as itself.
     """
     limit = np.ones(len(given))
-    members = np.bincount(given + 1, voters.weight)[given + 1]
-    rare = np.flatnonzero((members < 2.001) & (given >= 0))
+    members = np.bincount(given.clip(0), voters.weight, chosen.shortlist.width)
+    rare = np.flatnonzero((members[given] < 2.001) & (given >= 0))
     foreign = voters.heard[rare] & (given[voters.index[rare]] != given[rare, None])
     closeness = voters.similarity[rare].max(axis=1, where=foreign, initial=-1)
     usual = np.sort(voters.similarity.max(axis=1, where=voters.heard, initial=-1))
     odds = 5 * (np.searchsorted(usual, closeness) / len(usual)) ** 0.8
-    limit[rare] = chosen.prior[:, rare].max(axis=0) * odds / (1 + odds)
+    rival = members[other[rare]] / (members[other[rare]] + members[given[rare]])
+    limit[rare] = chosen.prior[:, rare].max(axis=0) * rival * odds / (1 + odds)
     return limit

@@ -28,11 +28,11 @@ class Voters:
 
     Attributes:
         item: Each row's item.
-        weight: 1 / the number of rows in that item.
+        weight: 1 / the number of labelled rows in that item, or 0 for a row with no label.
         fold: Each row's fold, which its copies share.
         index: Each row's nearest rows, best first.
         similarity: Their cosine similarities.
-        heard: Which of them stand for another item.
+        heard: Which of them stand for another item, and one with a label.
     """
 
     item: NDArray[np.intp]
@@ -66,23 +66,26 @@ def find_voters(
     similarity, index = neighbours or anne_core.knn(features, min(count - 1, NEIGHBOURS))
     similarity, index = similarity[:, :NEIGHBOURS], index[:, :NEIGHBOURS]
     item = _find_items(features, points, given, similarity, index)
-    _, first, size = np.unique(item, return_index=True, return_counts=True)
+    first = np.unique(item, return_index=True)[1]
+    # An unlabelled row could only echo its neighbours' labels back at them.
+    size = np.bincount(item, given >= 0)
+    speakers = first[size > 0]
 
     def stands_for_another(index: NDArray[Any]) -> NDArray[np.bool_]:
-        stands: NDArray[np.bool_] = (first[item[index]] == index) & (item[index] != item[:, None])
+        stands: NDArray[np.bool_] = np.isin(index, speakers) & (item[index] != item[:, None])
         return stands
 
-    width = min(len(first), index.shape[1])
+    width = min(len(speakers), index.shape[1])
     similarity, index = similarity[:, :width].copy(), index[:, :width].copy()
     crowded = stands_for_another(index).sum(axis=1) < 0.75 * width
     if crowded.any():
-        found = anne_core.knn(features[first], width, queries=features[crowded])
-        similarity[crowded], index[crowded] = found.similarity, first[found.index]
+        found = anne_core.knn(features[speakers], width, queries=features[crowded])
+        similarity[crowded], index[crowded] = found.similarity, speakers[found.index]
 
     # Dealt class by class, so that even a class of two has a member outside each fold.
     fold = np.empty(len(first), np.intp)
     fold[_shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
-    weight = (1 / size).astype(np.float32)[item]
+    weight = ((given >= 0) / size.clip(1)[item]).astype(np.float32)
     return Voters(item, weight, fold[item], index, similarity, stands_for_another(index))
 
 
