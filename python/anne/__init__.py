@@ -7,18 +7,33 @@ from anne.errors import InputError
 
 if TYPE_CHECKING:
     from anne.audit.label_errors import find_label_errors
+    from anne.estimator import RobustClassifier
     from anne.selection.api import select
     from anne.selection.types import Selection
     from anne.training.api import train
+    from anne.training.classifier import Classifier, load
     from anne.training.run import Run
 
-__all__ = ["InputError", "Run", "Selection", "find_label_errors", "select", "train"]
+__all__ = [
+    "Classifier",
+    "InputError",
+    "RobustClassifier",
+    "Run",
+    "Selection",
+    "find_label_errors",
+    "load",
+    "select",
+    "train",
+]
 
 # These import torch, which takes seconds, so they load on first use.
 _HOMES = {
+    "Classifier": "anne.training.classifier",
+    "RobustClassifier": "anne.estimator",
     "Run": "anne.training.run",
     "Selection": "anne.selection.types",
     "find_label_errors": "anne.audit.label_errors",
+    "load": "anne.training.classifier",
     "select": "anne.selection.api",
     "train": "anne.training.api",
 }

@@ -56,7 +56,7 @@ def test_noise_prints_both_rates_and_holdout_its_caveat(anne):
         "train data.npz --noise sym:0.5 --holdout 0.2 --limit 40 --method ce --epochs 1 --out a"
     )
     assert code == 0
-    assert "50.0% of the labels" in out and "ended up wrong" in out
+    assert "nominal rate is 50.0%" in out and "ended up wrong" in out
     assert "32 samples" in out and "against noisy labels" in out
 
 

@@ -18,6 +18,8 @@ def network(name, shape, mean=0.0, deviation=1.0):
         ("small-cnn", (1, 28, 28), 128),
         ("small-cnn", (3, 7, 130), 128),
         ("preact-resnet18", (1, 9, 12), 512),
+        ("vgg19-bn", (3, 64, 64), 4096),
+        ("resnet10t", (1, 9, 12), 512),
     ],
 )
 def test_logits_are_the_head_on_the_features(name, shape, width):

@@ -12,6 +12,8 @@ from anne.cli.audit import audit
 from anne.cli.demo import demo
 from anne.cli.doctor import doctor
 from anne.cli.plot import plot
+from anne.cli.predict import predict
+from anne.cli.recipes import recipes
 from anne.cli.train import train
 from anne.errors import InputError
 
@@ -24,6 +26,8 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(train)
+app.command()(predict)
+app.command()(recipes)
 app.command()(plot)
 app.command()(doctor)
 app.command()(audit)

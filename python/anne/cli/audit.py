@@ -48,7 +48,7 @@ def audit(
     if show < 1:
         raise InputError(f"--show must be at least 1, not {show}.")
     if device is not None:
-        from anne.training.api import pick_device
+        from anne.training.devices import pick_device
 
         device = str(pick_device(device))
     out = out.expanduser()

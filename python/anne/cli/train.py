@@ -3,58 +3,71 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument
 
+from anne.cli.options import option
 from anne.errors import InputError
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return Option(*names, metavar=metavar, help=text, show_default=False)
+from anne.recipes import find_recipe
 
 
 def train(
+    out: Annotated[Path, option("RUN", "The folder to keep the run in.")],
     data: Annotated[
-        str,
-        Argument(metavar="DATA", help="Images or feature vectors: .npy, .npz or Parquet."),
-    ],
-    out: Annotated[Path, _option("RUN", "The folder to keep the run in.")],
-    labels: Annotated[str | None, _option("TABLE", "The labels, unless DATA holds them.")] = None,
+        str | None,
+        Argument(
+            metavar="[DATA]",
+            help="A folder of images, Parquet, .npy or .npz, a table with --text-column, or a "
+            "name such as cifar10. Default: the recipe's.",
+            show_default=False,
+        ),
+    ] = None,
+    labels: Annotated[str | None, option("TABLE", "The labels, unless DATA holds them.")] = None,
     label_column: Annotated[
-        str | None, _option("NAME", "The column of the labels. Default: label.")
+        str | None, option("NAME", "The column of the labels. Default: label.")
     ] = None,
     id_column: Annotated[
-        str | None, _option("NAME", "The column that names each sample. Default: path or id.")
+        str | None, option("NAME", "The column that names each sample. Default: path or id.")
+    ] = None,
+    text_column: Annotated[
+        str | None, option("NAME", "DATA is a table, and this column holds its texts.")
+    ] = None,
+    encoder: Annotated[
+        str | None,
+        option("NAME", "Train on this model's cached embeddings, such as facebook/dinov2-small."),
     ] = None,
     true_label_column: Annotated[
-        str | None, _option("NAME", "A column of right labels, only to score the selection.")
+        str | None, option("NAME", "A column of right labels, only to score the selection.")
     ] = None,
-    test: Annotated[str | None, _option("DATA", "Data to score each epoch on.")] = None,
-    test_labels: Annotated[str | None, _option("TABLE", "The labels of the test data.")] = None,
+    test: Annotated[
+        str | None, option("DATA", "Data to score on. Default: DATA's test split.")
+    ] = None,
+    test_labels: Annotated[str | None, option("TABLE", "The labels of the test data.")] = None,
     holdout: Annotated[
-        float | None, _option("SHARE", "Score on this share of DATA, such as 0.1.")
+        float | None, option("SHARE", "Score on this share of DATA, such as 0.1.")
     ] = None,
     method: Annotated[
-        str | None, _option("NAME", "anne (the default), ssr, or ce for plain training.")
+        str | None, option("NAME", "anne (the default), ssr, or ce for plain training.")
     ] = None,
-    variant: Annotated[
-        str | None, _option("NAME", "auto (the default), paper or released.")
+    variant: Annotated[str | None, option("NAME", "auto (the default), paper or released.")] = None,
+    recipe: Annotated[
+        str | None, option("NAME", "Settings to start from: one of `anne recipes`, or a TOML file.")
     ] = None,
     model: Annotated[
         str | None,
-        _option("NAME", "mlp, small-cnn or preact-resnet18. Default: by data and device."),
+        option("NAME", "mlp, small-cnn, preact-resnet18, vgg19-bn or any of timm's."),
     ] = None,
     noise: Annotated[
-        str | None, _option("KIND:RATE", "Corrupt the labels first, such as sym:0.5.")
+        str | None, option("KIND:RATE", "Corrupt labels: sym:R, asym:R, idn:R or open:R,R.")
     ] = None,
-    epochs: Annotated[int | None, _option("N", "Default: by network and data.")] = None,
-    limit: Annotated[int | None, _option("N", "Train on only N samples.")] = None,
-    seed: Annotated[int | None, _option("N", "Default: 0.")] = None,
+    epochs: Annotated[int | None, option("N", "Default: by network and data.")] = None,
+    limit: Annotated[int | None, option("N", "Train on only N samples.")] = None,
+    seed: Annotated[int | None, option("N", "Default: 0.")] = None,
     assignments: Annotated[
         list[str] | None,
-        _option("KEY=VALUE", "Change any setting, such as lr=0.01. May be repeated.", "--set"),
+        option("KEY=VALUE", "Change any setting, such as lr=0.01. May be repeated.", "--set"),
     ] = None,
     device: Annotated[
-        str | None, _option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
+        str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
     ] = None,
 ) -> None:
     """Train a classifier on data whose labels may be wrong."""
@@ -62,6 +75,7 @@ def train(
         "holdout": holdout,
         "method": method,
         "variant": variant,
+        "recipe": recipe,
         "model": model,
         "noise": noise,
         "epochs": epochs,
@@ -76,12 +90,14 @@ def train(
 
     from anne.training import api, settings
 
-    settings.check_choices(choices)  # so that --set cannot pass for another argument
+    settings.Settings.check(choices)  # so that --set cannot pass for another argument
     run = api.train(
         data,
         labels=labels,
         label_column=label_column,
         id_column=id_column,
+        text_column=text_column,
+        encoder=encoder,
         true_label_column=true_label_column,
         test=test,
         test_labels=test_labels,
@@ -91,6 +107,8 @@ def train(
     )
     for line in describe(run.summary):
         print(line)
+    if recipe and (published := _describe_published(recipe)):
+        print(published)
     print(f"The run is in {out}.")
 
 
@@ -101,6 +119,16 @@ def _parse_assignment(text: str) -> tuple[str, str | None]:
     return key.lower().replace("-", "_"), None if value.lower() == "none" else value
 
 
+def _describe_published(name: str) -> str | None:
+    recipe = find_recipe(name)
+    if "best_accuracy" not in recipe.published:
+        return None
+    return (
+        f"Published for the unchanged recipe: {recipe.published['best_accuracy']}% in the best "
+        f"epoch ({recipe.source})."
+    )
+
+
 def describe(summary: dict[str, Any]) -> list[str]:
     """A run's outcome, in sentences."""
     lines = []
@@ -109,6 +137,11 @@ def describe(summary: dict[str, Any]) -> list[str]:
         lines.append(
             f"{summary['scored_on'].capitalize()} accuracy{caveat}: "
             f"{summary['last_accuracy']:.2f}% (best epoch {summary['best_accuracy']:.2f}%)."
+        )
+    if "last_ilsvrc12_top5" in summary:
+        lines.append(
+            f"Top-5 accuracy: {summary['last_top5']:.2f}%. ILSVRC12: "
+            f"{summary['last_ilsvrc12_accuracy']:.2f}%, top-5 {summary['last_ilsvrc12_top5']:.2f}%."
         )
     verdicts = summary["verdicts"]
     if "unjudged" not in verdicts:

@@ -1,4 +1,4 @@
-"""AutoAugment (Cubuk et al., 2019) on a batch of uint8 images, with a sub-policy per sample.
+"""AutoAugment and RandAugment (Cubuk et al., 2019 and 2020) on a batch of uint8 images.
 
 A torchvision transform makes one choice for a whole batch. Here each sample draws its own, and
 the samples whose sub-policies call for the same operation go through it together, each with its
@@ -39,12 +39,26 @@ class BatchedAutoAugment:
         for names, chances, levels in zip(self._names, self._chances, self._levels, strict=True):
             applied = np.where(random.host.random(count) < chances[chosen], names[chosen], "")
             signed = (levels[chosen] * random.host.choice([-1, 1], count)).astype(np.float32)
-            for name in np.unique(applied[applied != ""]):
-                members = np.flatnonzero(applied == name)
-                rows = send(members, images.device)
-                changed = OPERATIONS[name](images.index_select(0, rows), signed[members])
-                images.index_copy_(0, rows, changed)
+            _apply(applied, signed, images)
         return images
+
+
+def rand_augment(images: Tensor, random: Randomness) -> Tensor:
+    """Two operations for each image, at torchvision's default magnitude: 9 of 30."""
+    images = images.clone()
+    names = ["", *(name for name in OPERATIONS if name != "Invert")]
+    for _ in range(2):
+        signed = random.host.choice([-1, 1], len(images)) * 9 * (9 / 30)
+        _apply(random.host.choice(names, len(images)), signed.astype(np.float32), images)
+    return images
+
+
+def _apply(names: NDArray[np.str_], levels: Levels, images: Tensor) -> None:
+    """Changes each image in place by the operation that it names, if any."""
+    for name in np.unique(names[names != ""]):
+        members = np.flatnonzero(names == name)
+        rows = send(members, images.device)
+        images.index_copy_(0, rows, OPERATIONS[name](images.index_select(0, rows), levels[members]))
 
 
 def _per_image(values: NDArray[np.generic], images: Tensor) -> Tensor:

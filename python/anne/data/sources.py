@@ -13,6 +13,7 @@ from anne.data.arrays import labels_for, list_array, list_npz, read_npy
 from anne.data.cifar import read_human_labels
 from anne.data.classes import lookalike_notes, some
 from anne.data.columns import Columns
+from anne.data.datasets import is_dataset, list_dataset
 from anne.data.known import KNOWN_NAMES, KnownDataset, find_known
 from anne.data.matching import attach_table
 from anne.data.parquet import list_parquet
@@ -115,6 +116,8 @@ def _list(data: Any, request: _Request) -> Listing:
 def _list_any(data: Any, request: _Request) -> Listing:
     if request.columns.text is not None:
         return _with_labels(_list_texts(data, request), request)
+    if is_dataset(data):
+        return _with_labels(list_dataset(data, request.own_labels), request)
     if not _is_path(data):
         return _with_labels(list_array(data, "data"), request)
     if not os.fspath(data):

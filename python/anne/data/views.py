@@ -1,5 +1,6 @@
 """The plain, weak and strong views of a batch, made on the device that holds it."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
@@ -9,6 +10,7 @@ from torch import Tensor
 from anne.data.augment_basic import Randomness, crop_and_flip, cut_out, scale_brightness
 
 View = Literal["plain", "weak", "strong"]
+Distortion = Literal["cutout", "autoaugment", "autoaugment-imagenet", "randaugment"]
 
 
 class Views(Protocol):
@@ -40,16 +42,15 @@ class FeatureViews:
 class ImageViews:
     """A random crop and flip of uint8 N×C×H×W images; the strong view adds a distortion."""
 
-    def __init__(
-        self, mean: Tensor, shift: int, flip: bool, strong: Literal["cutout", "autoaugment"]
-    ) -> None:
+    def __init__(self, mean: Tensor, shift: int, flip: bool, strong: Distortion) -> None:
         self._mean, self._shift, self._flip = mean, shift, flip
-        self._distort = self._dim_and_cut
-        if strong == "autoaugment":
-            # torchvision takes a second to import, and only this view needs it.
-            from anne.data.augment_policy import BatchedAutoAugment
+        self._distort: Callable[[Tensor, Randomness], Tensor] = self._dim_and_cut
+        if strong != "cutout":
+            # torchvision takes a second to import, and only these views need it.
+            from anne.data.augment_policy import BatchedAutoAugment, rand_augment
 
-            self._distort = BatchedAutoAugment().__call__
+            policy = "cifar10" if strong == "autoaugment" else "imagenet"
+            self._distort = rand_augment if strong == "randaugment" else BatchedAutoAugment(policy)
 
     def __call__(self, inputs: Tensor, view: View, random: Randomness) -> Tensor:
         if view != "plain":

@@ -3,13 +3,16 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor, nn
 
 from anne.errors import InputError
+from anne.models.foreign import output_width, split_module
 from anne.models.mlp import mlp
 from anne.models.network import Network
 from anne.models.preact_resnet import preact_resnet18
 from anne.models.small_cnn import small_cnn
+from anne.models.vgg import vgg19_bn
 
 __all__ = ["Network", "build_network"]
 
@@ -24,17 +27,39 @@ ARCHITECTURES = {
     "mlp": Architecture(mlp, takes_images=False),
     "small-cnn": Architecture(small_cnn, takes_images=True),
     "preact-resnet18": Architecture(preact_resnet18, takes_images=True),
+    "vgg19-bn": Architecture(vgg19_bn, takes_images=True),
 }
+CUSTOM = "custom"  # stands for the caller's own module in a run's settings
+
+
+def is_from_timm(name: str) -> bool:
+    return name not in ARCHITECTURES and name != CUSTOM
 
 
 def build_network(
-    name: str, shape: tuple[int, ...], classes: int, mean: Tensor, deviation: Tensor
+    model: str | nn.Module,
+    shape: tuple[int, ...],
+    classes: int,
+    mean: Tensor,
+    deviation: Tensor,
+    pretrained: bool = False,
 ) -> Network:
-    """A freshly initialised network for inputs of this shape, mean and deviation."""
-    images = len(shape) == 3
-    suitable = [key for key, entry in ARCHITECTURES.items() if entry.takes_images == images]
-    if name not in suitable:
-        kind = "images" if images else "feature vectors"
-        raise InputError(f"model must be {' or '.join(suitable)} for {kind}, not {name!r}.")
-    body, width = ARCHITECTURES[name].build(shape)
-    return Network(body, width, classes, mean, deviation)
+    """A network for inputs of this shape, mean and deviation. Only a name gives fresh weights."""
+    if isinstance(model, nn.Module):
+        return Network(*split_module(model, shape, classes), mean, deviation)
+    if model == CUSTOM:
+        raise InputError(f"model cannot be {CUSTOM!r}: pass the module itself, from Python.")
+    if len(shape) == 1 and model != "mlp":
+        raise InputError(f"model must be mlp for feature vectors, not {model!r}.")
+    if model in ARCHITECTURES and ARCHITECTURES[model].takes_images == (len(shape) == 3):
+        if pretrained:
+            raise InputError(f"{model} has no pretrained weights. Only timm's networks do.")
+        body, width = ARCHITECTURES[model].build(shape)
+    else:
+        from anne.models.timm_models import timm_body
+
+        body = timm_body(model, shape, pretrained)
+        width = output_width(body, shape, model)
+    # Pooling and convolution are faster with channels last, on CPUs as on tensor cores.
+    body = body.to(memory_format=torch.channels_last)
+    return Network(body, nn.Linear(width, classes), mean, deviation)

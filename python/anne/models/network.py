@@ -1,6 +1,5 @@
 """The shape that every network has: scaling, then features, then a linear head."""
 
-import torch
 from torch import Tensor, nn
 
 
@@ -13,15 +12,11 @@ class Network(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(
-        self, body: nn.Module, width: int, classes: int, mean: Tensor, deviation: Tensor
-    ) -> None:
+    def __init__(self, body: nn.Module, head: nn.Linear, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
         self.register_buffer("mean", mean.clone())
         self.register_buffer("deviation", deviation.clone())
-        # Pooling and convolution are faster with channels last, on CPUs as on tensor cores.
-        self.body = body.to(memory_format=torch.channels_last)
-        self.head = nn.Linear(width, classes)
+        self.body, self.head = body, head
 
     def features(self, inputs: Tensor) -> Tensor:
         features: Tensor = self.body((inputs - self.mean) / self.deviation)

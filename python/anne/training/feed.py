@@ -6,18 +6,22 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 import torch
-from PIL import Image, ImageOps
 from torch import Tensor
 
 from anne.data.augment_basic import Randomness, send
-from anne.data.samples import Inputs
-from anne.data.views import FeatureViews, ImageViews, Views
+from anne.data.augment_crops import Cropper
+from anne.data.datasets import float_shape, seeded_transforms
+from anne.data.images import MAX_BYTES_IN_MEMORY, ImageFiles, resize_images
+from anne.data.samples import Inputs, kind_of
+from anne.data.views import FeatureViews, ImageViews, View, Views
 from anne.errors import InputError
 from anne.objectives.base import Draw
 from anne.training.settings import Settings, input_shape
+from anne.training.stream import Job, Reader, StreamFeed, count_workers, spare_shared_memory
 
 _CHUNK_VALUES = 1 << 22  # how much of the data is held as floats at a time
-_MOST_RESIZED_BYTES = 8 << 30
+_MOST_BYTES_HELD_OF_FILES = 256 << 20  # past this, memory must not grow with a folder
+_MEASURED_BYTES = 64 << 20  # of images that stream, for their mean and deviation
 
 
 class Feed(Protocol):
@@ -54,6 +58,7 @@ class Feeds(NamedTuple):
     scored: dict[str, Feed]
     mean: Tensor
     deviation: Tensor
+    notes: list[str]
 
 
 def open_feeds(
@@ -65,27 +70,82 @@ def open_feeds(
 ) -> Feeds:
     """The feeds of a run, and the statistics of its training inputs."""
     for name, other in scored.items():
-        # Images are resized and grey ones repeated, but nothing else is made to fit.
-        theirs = input_shape(other, None)
-        widths = (shape[0], 1) if len(shape) == 3 else shape
-        if len(theirs) != len(shape) or theirs[0] not in widths:
-            raise InputError(
-                f"The {name} data holds {_describe(theirs)}, "
-                f"but the training data holds {_describe(shape)}."
-            )
-    inputs = load(train, shape, device)
-    mean, deviation = measure(inputs)
+        check_fit(name, other, shape, bool(float_shape(train)))
+    cropper = Cropper(shape, settings.crop, settings.crop_share)
+    held = load(train, shape, device) if _can_hold(train, cropper) else None
+    mean, deviation = measure(_sample(train, cropper).to(device) if held is None else held)
     views = build_views(settings, mean, deviation)
-    feeds: dict[str, Feed] = {
-        name: DeviceFeed(load(other, shape, device), views) for name, other in scored.items()
-    }
-    return Feeds(DeviceFeed(inputs, views), feeds, mean, deviation)
+
+    def feed(inputs: Inputs, cropper: Cropper) -> Feed:
+        if _can_hold(inputs, cropper):
+            return DeviceFeed(load(inputs, shape, device), views)
+        workers = count_workers(settings.workers, len(inputs))
+        return StreamFeed(Reader(inputs, cropper), views, device, workers)
+
+    first = feed(train, cropper) if held is None else DeviceFeed(held, views)
+    centred = Cropper(shape, share=settings.crop_share)
+    others = {name: feed(other, centred) for name, other in scored.items()}
+    streams = [each for each in (first, *others.values()) if isinstance(each, StreamFeed)]
+    # A step holds up to four views of a batch, and inference takes as many images at once.
+    batch_bytes = 4 * settings.batch_size * math.prod(shape) * (4 if float_shape(train) else 1)
+    return Feeds(first, others, mean, deviation, spare_shared_memory(streams, batch_bytes))
 
 
-def _describe(shape: tuple[int, ...]) -> str:
+def plain_batches(
+    inputs: Inputs, cropper: Cropper, size: int, device: torch.device
+) -> Iterator[Tensor]:
+    """The unaugmented inputs in order, with only a few batches in memory at a time."""
+    rows = np.split(np.arange(len(inputs)), range(size, len(inputs), size))
+    feed: Feed
+    if isinstance(inputs, np.ndarray) and inputs.ndim == 2:
+        feed = DeviceFeed(load(inputs, cropper.shape, device), _as_floats)
+    else:
+        workers = count_workers(None, len(inputs)) if isinstance(inputs, ImageFiles) else 0
+        feed = StreamFeed(Reader(inputs, cropper), _as_floats, device, workers)
+        feed.reader.as_tensors = False  # One pass is not worth a need for shared memory.
+    for (batch,) in feed.read(Draw(rows, ("plain",)), Randomness.seeded(device, 0)):
+        yield batch
+
+
+def _as_floats(inputs: Tensor, view: View, random: Randomness) -> Tensor:
+    return inputs.float()
+
+
+def check_fit(
+    name: str, inputs: Inputs, shape: tuple[int, ...], is_float: bool, any_colour: bool = False
+) -> None:
+    """Images are resized and grey ones repeated, but nothing else is made to fit."""
+    theirs, is_theirs_float = input_shape(inputs, None), bool(float_shape(inputs))
+    if len(shape) == len(theirs) == 3 and not (is_float or is_theirs_float):
+        # Files are always read as colour, so they may well be grey.
+        fits = any_colour or isinstance(inputs, ImageFiles) or theirs[0] in (shape[0], 1)
+    else:
+        fits = (theirs, is_theirs_float) == (shape, is_float)
+    if not fits:
+        raise InputError(
+            f"The {name} data holds {_describe(theirs, is_theirs_float)}, "
+            f"but the training data holds {_describe(shape, is_float)}."
+        )
+
+
+def _describe(shape: tuple[int, ...], is_float: bool) -> str:
     if len(shape) == 1:
         return f"vectors of {shape[0]} features"
+    if is_float:
+        return f"float tensors of {'×'.join(map(str, shape))}"
     return "grey images" if shape[0] == 1 else "colour images"
+
+
+def _can_hold(inputs: Inputs, cropper: Cropper) -> bool:
+    """Whether one small copy of each input can serve the whole run."""
+    if kind_of(inputs) == "features":
+        return True
+    if float_shape(inputs) or cropper != Cropper(cropper.shape):
+        return False
+    size = len(inputs) * math.prod(cropper.shape)
+    if isinstance(inputs, ImageFiles):
+        return size <= _MOST_BYTES_HELD_OF_FILES
+    return size <= MAX_BYTES_IN_MEMORY or inputs.shape[1:3] == cropper.shape[1:]
 
 
 def load(inputs: Inputs, shape: tuple[int, ...], device: torch.device) -> Tensor:
@@ -96,16 +156,17 @@ def load(inputs: Inputs, shape: tuple[int, ...], device: torch.device) -> Tensor
     if isinstance(inputs, np.ndarray) and inputs.shape[1:3] == (height, width):
         images = torch.from_numpy(np.require(inputs, requirements=["C", "W"])).to(device)
         return images.expand(-1, -1, -1, channels).contiguous()
-    if len(inputs) * math.prod(shape) > _MOST_RESIZED_BYTES:
-        raise InputError(
-            f"{len(inputs):,} images of {height}×{width} need over {_MOST_RESIZED_BYTES >> 30} GB. "
-            "Lower image_size with --set, or use --limit."
-        )
-    resized = np.empty((len(inputs), height, width, channels), np.uint8)
-    for row, pixels in enumerate(inputs):
-        image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-        resized[row] = np.atleast_3d(np.asarray(ImageOps.fit(image, (width, height))))
-    return torch.from_numpy(resized).to(device)
+    with seeded_transforms(0):
+        return torch.from_numpy(resize_images(inputs, (height, width, channels))).to(device)
+
+
+def _sample(images: Inputs, cropper: Cropper) -> Tensor:
+    """Centre crops of a few images, spread evenly over the data."""
+    count = min(len(images), 1000, max(16, _MEASURED_BYTES // math.prod(cropper.shape)))
+    rows = np.linspace(0, len(images) - 1, count).astype(np.int64)
+    reader = Reader(images, cropper)
+    crops = [reader.read(Job(part, part, (False,)))[0] for part in rows[:, None]]
+    return torch.from_numpy(np.concatenate(crops))
 
 
 def measure(inputs: Tensor) -> tuple[Tensor, Tensor]:

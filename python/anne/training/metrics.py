@@ -33,6 +33,9 @@ class Scorer:
         for name, split in self._problem.scored.items():
             predicted = probs[name].argmax(dim=1).cpu().numpy()
             record[f"{name}_accuracy"] = _percent(predicted == split.labels)
+            if len(self._problem.classes) > 5:
+                leaders = probs[name].topk(5).indices.cpu().numpy()
+                record[f"{name}_top5"] = _percent((leaders == split.labels[:, None]).any(axis=1))
         if epoch.selection is not None:
             record |= self._selection_record(epoch.selection)
         return record | {f"{phase}_seconds": round(s, 3) for phase, s in epoch.seconds.items()}
@@ -85,13 +88,14 @@ class Scorer:
         summary: Record = {"epochs": len(history), "samples": len(verdicts)}
         summary |= {"classes": problem.classes} | problem.facts
         if scored_on := next(iter(problem.scored), None):
-            accuracies = [record[f"{scored_on}_accuracy"] for record in history]
-            summary |= {
-                "scored_on": scored_on,
-                "best_accuracy": max(accuracies),
-                "last_accuracy": accuracies[-1],
-                "last10_accuracy": round(fmean(accuracies[-10:]), 3),
-            }
+            summary["scored_on"] = scored_on
+            for key in history[-1]:
+                split, _, measure = key.partition("_")
+                if split in problem.scored:
+                    name = measure if split == scored_on else key
+                    scores = [record[key] for record in history]
+                    summary |= {f"best_{name}": max(scores), f"last_{name}": scores[-1]}
+                    summary[f"last10_{name}"] = round(fmean(scores[-10:]), 3)
         summary["verdicts"] = verdicts["verdict"].value_counts().to_dict()
         if self._known.any():
             wrong = self._known & (problem.train.labels != self._truth)

@@ -4,14 +4,18 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from anne.data.classes import encode, find_classes, some
 from anne.data.noise import add_noise, parse_noise
-from anne.data.samples import Samples
+from anne.data.samples import Inputs, Samples
 from anne.errors import InputError
+from anne.training.reading import Material
 from anne.training.settings import Settings
 from anne.training.trainer import Stream
+
+OPEN_SET = "(open set)"  # the true label of a sample whose input was replaced
 
 
 @dataclass(frozen=True)
@@ -30,14 +34,15 @@ class Split:
 class Problem:
     classes: list[Any]
     train: Split
-    scored: dict[str, Split] = field(default_factory=dict)  # "test", then "holdout"
+    scored: dict[str, Split] = field(default_factory=dict)  # "test" first, "holdout" last
     facts: dict[str, Any] = field(default_factory=dict)  # for the summary
     notes: list[str] = field(default_factory=list)  # for the user
+    noisy_labels: pd.DataFrame | None = None  # with synthetic noise: a table that `--labels` reads
 
 
-def pose(samples: Samples, test: Samples | None, settings: Settings) -> Problem:
-    notes = list(samples.notes)
-    samples, labels = _labelled(samples, "training", "--labels", notes)
+def pose(material: Material, settings: Settings) -> Problem:
+    notes = list(material.samples.notes)
+    samples, labels = _labelled(material.samples, "training", "--labels", notes)
     classes = find_classes(labels)
     if len(classes) < 2:
         raise InputError(f"Training needs two classes or more, but every label is {classes[0]!r}.")
@@ -47,9 +52,10 @@ def pose(samples: Samples, test: Samples | None, settings: Settings) -> Problem:
         )
     problem = Problem(classes, Split(samples, encode(labels, classes)), notes=notes)
     if settings.noise is not None:
-        _corrupt(problem, settings.noise, settings.seed)
-    if test is not None:
-        _add_test(problem, test)
+        _corrupt(problem, settings.noise, settings.seed, material.outside)
+        problem.noisy_labels = _label_table(problem, material)
+    for name, test in material.tests.items():
+        _add_test(problem, name, test)
     if settings.holdout:
         _hold_out(problem, settings.holdout, settings.seed)
     return problem
@@ -68,22 +74,41 @@ def _labelled(
     return samples.take(present), labels[present]
 
 
-def _corrupt(problem: Problem, text: str, seed: int) -> None:
-    samples, noise = problem.train.samples, parse_noise(text)
+def _corrupt(problem: Problem, text: str, seed: int, outside: Inputs | None) -> None:
+    samples, labels, noise = problem.train.samples, problem.train.labels, parse_noise(text)
     noisy = add_noise(
-        noise, problem.train.labels, problem.classes, seed=seed, inputs=samples.inputs
+        noise, labels, problem.classes, seed=seed, inputs=samples.inputs, outside=outside
     )
-    if samples.true_labels is None:
-        samples = replace(samples, true_labels=samples.labels)
-    problem.train = Split(samples, noisy.labels)
+    assert noisy.inputs is not None and samples.labels is not None
+    truth = (samples.labels if samples.true_labels is None else samples.true_labels).copy()
+    truth[noisy.is_open] = OPEN_SET
+    problem.train = Split(replace(samples, inputs=noisy.inputs, true_labels=truth), noisy.labels)
     problem.facts |= {"nominal_noise_rate": noisy.nominal_rate, "real_noise_rate": noisy.real_rate}
+    replaced = noisy.is_open.sum()
     problem.notes.append(
-        f"Noise {noise}: {noisy.nominal_rate:.1%} of the labels were drawn anew, "
-        f"and {noisy.real_rate:.1%} ended up wrong."
+        f"Noise {noise}: the nominal rate is {noisy.nominal_rate:.1%} of the labels, "
+        f"and {noisy.real_rate:.1%} ended up wrong"
+        + (f", counting the {replaced:,} samples whose input was replaced." if replaced else ".")
     )
 
 
-def _add_test(problem: Problem, test: Samples) -> None:
+def _label_table(problem: Problem, material: Material) -> pd.DataFrame:
+    """Samples that were skipped or had no label keep a row, so that row numbers still match."""
+    train, read = problem.train, material.samples
+    labels = np.array(problem.classes, dtype=object)[train.labels]
+    columns = {"label": labels, "true_label": train.samples.true_labels}
+    table = pd.DataFrame(columns, pd.Index(train.samples.ids, dtype=object), dtype=object)
+    ids = read.ids.tolist()
+    if read.ids.dtype != object:
+        ids = sorted([*ids, *(row for row, _ in read.unreadable)])
+    table = table.reindex(pd.Index(ids, dtype=object))
+    # Ids that only the first table knew could not place the rows of one that stops at --limit.
+    if material.borrowed_ids:
+        table = table.reset_index(drop=True)
+    return table.reset_index(names="id")
+
+
+def _add_test(problem: Problem, name: str, test: Samples) -> None:
     problem.notes += [note for note in test.notes if note not in problem.notes]
     test, labels = _labelled(test, "test", "--test-labels", problem.notes)
     encoded = encode(labels, problem.classes)
@@ -95,11 +120,11 @@ def _add_test(problem: Problem, test: Samples) -> None:
         )
     if unseen:
         problem.notes.append(
-            f"Classes that appear only in the test set: {some(unseen)}. "
+            f"Classes that appear only in the {name} set: {some(unseen)}. "
             f"Their {(encoded < 0).sum():,} samples count as errors."
         )
-    problem.facts["test_only_classes"] = unseen
-    problem.scored["test"] = Split(test, encoded)
+    problem.facts[f"{name}_only_classes"] = unseen
+    problem.scored[name] = Split(test, encoded)
 
 
 def _hold_out(problem: Problem, share: float, seed: int) -> None:

@@ -12,6 +12,7 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 class Display:
     def __init__(self, visible: bool) -> None:
+        self.visible = visible
         # Class names and paths are the user's text, never markup.
         self._console = Console(
             quiet=not visible, markup=False, highlight=False, emoji=False, soft_wrap=True

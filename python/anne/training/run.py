@@ -8,18 +8,18 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-import safetensors.torch
 from torch import nn
 
 from anne.data.tables import write_table
 from anne.errors import InputError
+from anne.training.classifier import FORMAT_VERSION, MODEL_FILE, Classifier, serialise
 from anne.training.curves import draw_curves
 
-FORMAT_VERSION = 1
 _FILES = (
     "settings.json",
+    "noisy_labels.csv",
     "metrics.jsonl",
-    "model.safetensors",
+    MODEL_FILE,
     "samples.csv",
     "curves.png",
     "summary.json",
@@ -38,6 +38,7 @@ class Run:
         metrics: a record per epoch, as in `metrics.jsonl`.
         summary: as in `summary.json`.
         samples: each training sample's verdict, as in `samples.csv`.
+        classifier: the model with its preprocessing, to label new data with.
     """
 
     model: nn.Module
@@ -46,6 +47,7 @@ class Run:
     metrics: list[dict[str, Any]]
     summary: dict[str, Any]
     samples: pd.DataFrame
+    classifier: Classifier
 
 
 class RunFolder:
@@ -62,27 +64,21 @@ class RunFolder:
                 f"{path} already holds a run ({taken[0]}). Choose another --out, or delete it."
             )
 
-    def begin(self, description: dict[str, Any]) -> None:
+    def begin(self, description: dict[str, Any], noisy_labels: pd.DataFrame | None) -> None:
         with self._writing():
             self.path.mkdir(parents=True, exist_ok=True)
             # Exclusive, so that of two runs started together only one gets the folder.
             self._write_json("settings.json", description)
+            if noisy_labels is not None:
+                write_table(noisy_labels, self.path / "noisy_labels.csv")
 
     def log(self, record: dict[str, Any]) -> None:
         with self._writing(), (self.path / "metrics.jsonl").open("a", encoding="utf-8") as file:
             file.write(json.dumps(record) + "\n")
 
-    def finish(self, run: Run, input_shape: tuple[int, ...]) -> None:
-        weights = {key: value.cpu().contiguous() for key, value in run.model.state_dict().items()}
-        about = {
-            "format_version": FORMAT_VERSION,
-            "model": run.settings["model"],
-            "input_shape": input_shape,
-            "classes": run.classes,
-        }
+    def finish(self, run: Run) -> None:
         with self._writing():
-            model = safetensors.torch.save(weights, {"anne": json.dumps(about)})
-            (self.path / "model.safetensors").write_bytes(model)
+            (self.path / MODEL_FILE).write_bytes(serialise(run.classifier))
             write_table(run.samples, self.path / "samples.csv")
             draw_curves({run.settings["method"]: run.metrics}).savefig(self.path / "curves.png")
             self._write_json("summary.json", run.summary)  # last: it marks the run as finished

@@ -7,9 +7,14 @@ from typing import Annotated, Any, Literal
 
 import torch
 
+from anne.data.augment_crops import Crop
+from anne.data.datasets import float_shape
 from anne.data.images import ImageFiles
-from anne.data.samples import Inputs
+from anne.data.noise import parse_noise
+from anne.data.samples import Inputs, kind_of
+from anne.data.views import Distortion
 from anne.errors import InputError
+from anne.models import is_from_timm
 from anne.objectives.base import ObjectiveOptions, objective_preset
 from anne.options import (
     Fraction,
@@ -20,6 +25,7 @@ from anne.options import (
     Range,
     Share,
 )
+from anne.recipes import find_recipe
 from anne.selection.options import SelectionOptions, Variant, selection_preset
 from anne.training.methods import METHODS, method_preset
 
@@ -32,14 +38,18 @@ class Settings(SelectionOptions, ObjectiveOptions):
 
     method: str = "anne"
     variant: Variant = "auto"
+    recipe: str | None = None
     model: str = "preact-resnet18"
+    pretrained: bool = False
     seed: Annotated[int, Range(0, 2**32 - 1)] = 0
 
     noise: str | None = None
+    open_set_data: str | None = None
     limit: PositiveInt | None = None
     holdout: Fraction = 0.0
 
     epochs: PositiveInt = 300
+    epoch_samples: Annotated[int, Range(4)] | None = None
     warmup: NonNegativeInt = 0
     warmup_method: Literal["ce", "ssr"] = "ce"
     warmup_relabels: bool = True
@@ -47,16 +57,37 @@ class Settings(SelectionOptions, ObjectiveOptions):
     batch_size: Annotated[int, Range(2)] = 128  # BatchNorm needs two
     lr: PositiveFloat = 0.02
     final_lr_share: Share = 0.02
+    lr_steps: tuple[PositiveInt, ...] | None = None
+    lr_step_factor: Share = 0.1
     momentum: Fraction = 0.9
     weight_decay: NonNegativeFloat = 5e-4
 
     image_size: PositiveInt | None = None
+    crop: Crop = "centre"
+    crop_share: Annotated[float, Range(0.1, 1)] = 1.0
     shift: NonNegativeInt = 4
     flip: bool = True
-    strong_view: Literal["cutout", "autoaugment"] = "autoaugment"
+    strong_view: Distortion = "autoaugment"
     weak_noise: NonNegativeFloat = 0.1
     strong_noise: NonNegativeFloat = 0.3
     strong_dropout: Fraction = 0.2
+
+    workers: Annotated[int, Range(0, 256)] | None = None
+
+
+def with_recipe(choices: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:
+    """The choices laid over those of their recipe, and the data that the recipe names."""
+    choices = Settings.check(choices)
+    if choices.get("recipe") is None:
+        return choices, None
+    recipe = find_recipe(choices["recipe"])
+    try:
+        settings = Settings.check(recipe.settings)
+    except InputError as error:
+        raise InputError(f"The recipe {recipe.name}: {error}") from None
+    if choices.get("model", settings.get("model")) != settings.get("model"):
+        settings.pop("pretrained", None)  # It was said of the recipe's own network.
+    return settings | choices, recipe.data
 
 
 def check_choices(choices: Mapping[str, Any]) -> Settings:
@@ -64,17 +95,42 @@ def check_choices(choices: Mapping[str, Any]) -> Settings:
     settings = Settings.checked(choices)
     if settings.method not in METHODS:
         raise InputError(f"method must be one of {', '.join(METHODS)}, not {settings.method!r}.")
+    if settings.noise is not None:
+        parse_noise(settings.noise)
+    if settings.epoch_samples and settings.probs_memory:
+        raise InputError("probs_memory must be 0 with epoch_samples: each epoch has other samples.")
     return settings
 
 
 def input_shape(inputs: Inputs, image_size: int | None) -> tuple[int, ...]:
     """What the network sees of one sample: (d,) or (C, H, W)."""
+    if shape := float_shape(inputs):
+        return shape
     if isinstance(inputs, ImageFiles):
         return 3, image_size or _FILE_IMAGE_SIZE, image_size or _FILE_IMAGE_SIZE
     if inputs.ndim == 2:
         return inputs.shape[1:]
     _, height, width, channels = inputs.shape
     return channels, image_size or height, image_size or width
+
+
+def input_choices(choices: Mapping[str, Any], inputs: Inputs) -> dict[str, Any]:
+    """The choices, with what the kind of input and the network's origin add to them."""
+    chosen, implied = Settings(**choices), dict[str, Any]()
+    if float_shape(inputs):
+        implied = {"strong_view": "cutout", "image_size": None, "crop": "centre", "crop_share": 1}
+        if clash := [key for key, value in implied.items() if choices.get(key, value) != value]:
+            raise InputError(
+                f"{clash[0]} cannot be {choices[clash[0]]!r}: it needs pixels, and the Dataset "
+                "gives float tensors. Leave out its transform."
+            )
+    elif kind_of(inputs) == "images" and is_from_timm(chosen.model):
+        from anne.models.timm_models import configuration
+
+        known = configuration(chosen.model)
+        if chosen.pretrained or isinstance(inputs, ImageFiles):
+            implied = {"image_size": known.input_size[-1]}
+    return implied | dict(choices)
 
 
 def resolve(
@@ -88,16 +144,27 @@ def resolve(
     choices = Settings.check(choices)
     chosen = Settings(**choices)
     model = choices.get("model", _default_model(shape, device))
+    samples = min(samples, chosen.epoch_samples or samples)
+    # A recipe of a published variant means the same on any data and device.
+    is_pinned = chosen.recipe is not None and chosen.variant != "auto"
     schedule = _default_schedule(model, samples, device)
+    if is_pinned:
+        schedule = {"epochs": Settings.epochs}
+    elif chosen.pretrained:
+        schedule = {"epochs": 10, "batch_size": 32, "lr": 0.002}  # SSR+'s rate for fine-tuning
     defaults = (
         {"model": model}
         | schedule
-        | _default_views(model, shape)
+        | ({} if is_pinned else _default_views(model, shape))
         | selection_preset(chosen.variant, samples / classes)
         | objective_preset(chosen.variant)
         | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
         | method_preset(chosen.method, chosen.variant, choices.get("epochs", schedule["epochs"]))
     )
+    if is_pinned:
+        defaults["warmup"] = 0
+    if chosen.epoch_samples:
+        defaults["probs_memory"] = 0
     settings = Settings.checked(defaults | choices)
     if len(shape) == 3 and settings.shift > max(shape[1:]):
         raise InputError(f"shift cannot be {settings.shift}: it is larger than the images.")

@@ -79,7 +79,7 @@ class Trainer:
 
         seconds = {"features": 0.0, "selection": 0.0}
         selection = self._select(selector, settings, epoch, seconds) if selector else None
-        lr = cosine_lr(settings, epoch)
+        lr = (stepped_lr if settings.lr_steps else cosine_lr)(settings, epoch)
         dropout = seeded_torch(self._device, settings.seed, Stream.DROPOUT, epoch)
         with self._timed(seconds, "training"), dropout:
             loss = self._train(objective, selection, lr, epoch, on_step)
@@ -170,6 +170,10 @@ class Trainer:
         if self._device.type != "cpu":
             torch.accelerator.synchronize(self._device)
         seconds[phase] = time.perf_counter() - start
+
+
+def stepped_lr(settings: Settings, epoch: int) -> float:
+    return settings.lr * settings.lr_step_factor ** sum(epoch >= n for n in settings.lr_steps or ())
 
 
 def cosine_lr(settings: Settings, epoch: int) -> float:

@@ -1,0 +1,48 @@
+"""`anne predict`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from anne.cli.options import option
+from anne.errors import InputError
+
+
+def predict(
+    run: Annotated[Path, Argument(metavar="RUN", help="A folder that anne train wrote.")],
+    data: Annotated[
+        str, Argument(metavar="DATA", help="Inputs of the kind that the run was trained on.")
+    ],
+    out: Annotated[Path, option("FILE.csv", "The table of id, label and confidence to write.")],
+    id_column: Annotated[
+        str | None, option("NAME", "The column that names each sample. Default: path or id.")
+    ] = None,
+    text_column: Annotated[
+        str | None, option("NAME", "The column of the texts. Default: as in training.")
+    ] = None,
+    split: Annotated[
+        str | None, option("NAME", "Which split of DATA, such as test. Default: train.")
+    ] = None,
+    device: Annotated[
+        str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
+    ] = None,
+) -> None:
+    """Label new data with the model of a run."""
+    out = out.expanduser()
+    if out.exists():
+        raise InputError(f"{out} already exists. Choose another --out, or delete it.")
+    if out.suffix.lower() != ".csv":
+        raise InputError(f"--out {out}: the predictions are CSV, so name the file *.csv.")
+
+    from anne.data.tables import write_table
+    from anne.training.classifier import load
+
+    classifier = load(run, device=device)
+    table = classifier.predict(data, id_column=id_column, text_column=text_column, split=split)
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+    write_table(table.round({"confidence": 4}), out)
+    print(f"Wrote {len(table):,} predictions to {out}.")
