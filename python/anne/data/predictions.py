@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from anne.data.classes import as_labels, encode, find_classes, key_of
@@ -57,6 +58,7 @@ def number_classes(
     `width` is the number of columns of `probs`, if there are any. Unless `classes` names them,
     integer labels are column numbers and other labels are in sorted order, as in scikit-learn.
     """
+    codes, distinct = pd.factorize(np.asarray(labels, dtype=object))
     hint = "which is not among classes"
     if classes is not None:
         names = label_vector(classes, "classes").tolist()
@@ -65,7 +67,7 @@ def number_classes(
         if len(set(map(key_of, names))) < len(names):
             raise InputError("classes names a label twice.")
     else:
-        names = find_classes(labels)
+        names = find_classes(distinct)
         if width is not None and all(type(name) is int for name in names):
             names = list(range(width))
             hint = f"but probs has the columns 0 to {width - 1}; pass classes to name them"
@@ -75,10 +77,10 @@ def number_classes(
         raise InputError(
             f"probs has {width} columns for {len(names)} classes; classes must name each column."
         )
-    columns = encode(labels, names)
-    for row in np.flatnonzero(columns < 0).tolist():
-        if labels[row] is not None:
-            raise InputError(f"labels has {labels[row]!r} in row {row}, {hint}.")
+    columns = np.append(encode(distinct, names), -1)[codes]
+    if (unknown := (columns < 0) & (codes >= 0)).any():
+        row = int(unknown.argmax())
+        raise InputError(f"labels has {labels[row]!r} in row {row}, {hint}.")
     return columns, names
 
 

@@ -6,6 +6,7 @@ labels they agree with expose a pattern, but on weak features they blame their o
 labeller. So both are tried.
 """
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -13,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+import anne_core
 from anne.audit.estimation.linear import (
     Floats,
     Opinion,
@@ -23,7 +25,7 @@ from anne.audit.estimation.linear import (
 from anne.audit.estimation.mistakes import Explanation, explain
 from anne.audit.estimation.shortlist import Shortlist, shortlist
 from anne.audit.estimation.threads import threads_of_blas
-from anne.audit.estimation.voters import Voters, find_voters
+from anne.audit.estimation.voters import NEIGHBOURS, Voters, find_voters
 
 # Logistic regression passes over all N×C scores many times. Past this, the discriminant serves.
 _MAX_LOGISTIC_CLASSES = 200
@@ -45,7 +47,10 @@ def judge(
     neighbours: tuple[NDArray[Any], NDArray[Any]] | None,
 ) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
     """Each label's probability of being wrong (NaN for -1), and the likeliest other class."""
-    points = principal_components(features)
+    with ThreadPoolExecutor(1) as aside:
+        projection = aside.submit(principal_components, features)
+        neighbours = neighbours or anne_core.knn(features, min(len(given) - 1, NEIGHBOURS))
+    points = projection.result()
     voters = find_voters(features, points, given, neighbours)
     panel = _Panel(points, probs, voters, given, width)
 

@@ -59,12 +59,10 @@ def find_voters(
     features: NDArray[Any],
     points: NDArray[np.float32],
     given: NDArray[np.int64],
-    neighbours: tuple[NDArray[Any], NDArray[Any]] | None,
+    neighbours: tuple[NDArray[Any], NDArray[Any]],
 ) -> Voters:
-    """`points` are the standardised `features`, which must have two rows or more."""
-    count = len(features)
-    similarity, index = neighbours or anne_core.knn(features, min(count - 1, NEIGHBOURS))
-    similarity, index = similarity[:, :NEIGHBOURS], index[:, :NEIGHBOURS]
+    """`points` are the standardised `features`, and `neighbours` is their `anne_core.knn`."""
+    similarity, index = (part[:, :NEIGHBOURS] for part in neighbours)
     item = _find_items(features, points, given, similarity, index)
     first = np.unique(item, return_index=True)[1]
     # An unlabelled row could only echo its neighbours' labels back at them.
@@ -77,7 +75,7 @@ def find_voters(
 
     width = min(len(speakers), index.shape[1])
     similarity, index = similarity[:, :width].copy(), index[:, :width].copy()
-    crowded = stands_for_another(index).sum(axis=1) < 0.75 * width
+    crowded = stands_for_another(index).sum(axis=1) < 0.5 * width
     if crowded.any():
         found = anne_core.knn(features[speakers], width, queries=features[crowded])
         similarity[crowded], index[crowded] = found.similarity, speakers[found.index]
