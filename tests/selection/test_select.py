@@ -127,7 +127,7 @@ class TestDegenerateInput:
         probs[:, 0] += probs[:, 3]
         probs[:, 3] = 0
         probs[given == 3] = [1, 0, 0, 0]
-        selection = anne.select(features, given, probs, variant=variant)
+        selection = anne.select(features, given, probs, variant=variant, small_class_votes=None)
         assert set(selection.labels) == {0, 1, 2}
 
     def test_one_sample_is_clean(self, variant):

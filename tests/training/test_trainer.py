@@ -60,7 +60,9 @@ def test_a_feed_mixes_inputs_before_it_makes_their_views():
     ("shape", "choices"),
     [((5,), {}), ((3, 8, 8), {}), ((3, 8, 8), {"variant": "paper", "strong_view": "autoaugment"})],
 )
-def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choices):
+def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choices, monkeypatch):
+    # The core takes no meta tensors; its own tests hold that this call does not wait.
+    monkeypatch.setattr("anne_core.rank_match", lambda rows, r: (rows @ rows.T).bool())
     # Meta tensors have no values: reading one, or mixing it with a CPU tensor, raises.
     settings = resolve(choices, shape, 200, 2, CPU)
     is_image = len(shape) == 3

@@ -37,7 +37,7 @@ def objective_preset(variant: str) -> dict[str, Any]:
     """The options in which a variant departs from the paper."""
     presets: dict[str, dict[str, Any]] = {
         "released": {"consistency_on": "all"},
-        "auto": {"consistency_on": "all", "mixup_alpha": 0.3, "lambda_n": "auto"},
+        "auto": {"consistency_on": "all", "mixup_alpha": 0.3, "lambda_n": "auto", "nu": 0.6},
     }
     return presets.get(variant, {})
 

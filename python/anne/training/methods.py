@@ -29,9 +29,8 @@ METHODS = {
 }
 
 
-def method_preset(method: str, variant: str, epochs: int) -> dict[str, Any]:
+def method_preset(method: str, variant: str) -> dict[str, Any]:
     """The settings in which a method departs from ANNE's preset of the same variant."""
-    if method != "rankmatch":
-        return {}
-    # Its pair and diversity losses suppose equal classes, so `auto` makes them so.
-    return {"warmup": epochs // 10, "warmup_method": "ce", "balance_classes": variant == "auto"}
+    if method == "rankmatch" and variant != "auto":
+        return {"warmup_method": "ce", "balance_classes": False}
+    return {}

@@ -20,7 +20,7 @@ def plot_runs(runs: Sequence[Path], out: Path) -> None:
     kind = out.suffix.lower()
     if kind not in _KINDS:
         raise InputError(f"--out must end in {', '.join(_KINDS)}, not {out.name!r}.")
-    histories = {Path(os.path.abspath(run)): read_metrics(run) for run in runs}
+    histories = {run.resolve(): read_metrics(run) for run in runs}
     # Each run goes by the part of its path that the others do not share.
     shared = os.path.commonpath([run.parent for run in histories])
     figure = draw_curves({str(run.relative_to(shared)): rows for run, rows in histories.items()})

@@ -159,7 +159,7 @@ def resolve(
         | selection_preset(chosen.variant, samples / classes)
         | objective_preset(chosen.variant)
         | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
-        | method_preset(chosen.method, chosen.variant, choices.get("epochs", schedule["epochs"]))
+        | method_preset(chosen.method, chosen.variant)
     )
     if is_pinned:
         defaults["warmup"] = 0
