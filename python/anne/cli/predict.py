@@ -45,4 +45,4 @@ def predict(
     except OSError as error:
         raise InputError(f"Cannot write {out}: {error.strerror}.") from error
     write_table(table.round({"confidence": 4}), out)
-    print(f"Wrote {len(table):,} predictions to {out}.")
+    print(f"The predictions ({len(table):,}) are in {out}.")
