@@ -33,32 +33,37 @@ class BatchedAutoAugment:
         self._levels = np.array([[level or 0 for _, _, level in step] for step in steps])
 
     def __call__(self, images: Tensor, random: Randomness) -> Tensor:
-        images = images.clone()
-        count = len(images)
+        changed, count = images, len(images)
         chosen = random.host.integers(self._names.shape[1], size=count)
         for names, chances, levels in zip(self._names, self._chances, self._levels, strict=True):
             applied = np.where(random.host.random(count) < chances[chosen], names[chosen], "")
             signed = (levels[chosen] * random.host.choice([-1, 1], count)).astype(np.float32)
-            _apply(applied, signed, images)
-        return images
+            changed = _apply(applied, signed, changed)
+        return torch.empty_like(images).copy_(changed)  # in the memory layout that came
 
 
 def rand_augment(images: Tensor, random: Randomness) -> Tensor:
     """Two operations for each image, at torchvision's default magnitude: 9 of 30."""
-    images = images.clone()
+    changed = images
     names = ["", *(name for name in OPERATIONS if name != "Invert")]
     for _ in range(2):
         signed = random.host.choice([-1, 1], len(images)) * 9 * (9 / 30)
-        _apply(random.host.choice(names, len(images)), signed.astype(np.float32), images)
-    return images
+        changed = _apply(random.host.choice(names, len(images)), signed.astype(np.float32), changed)
+    return torch.empty_like(images).copy_(changed)
 
 
-def _apply(names: NDArray[np.str_], levels: Levels, images: Tensor) -> None:
-    """Changes each image in place by the operation that it names, if any."""
-    for name in np.unique(names[names != ""]):
-        members = np.flatnonzero(names == name)
-        rows = send(members, images.device)
-        images.index_copy_(0, rows, OPERATIONS[name](images.index_select(0, rows), levels[members]))
+def _apply(names: NDArray[np.str_], levels: Levels, images: Tensor) -> Tensor:
+    """Each image after the operation that it names, if any."""
+    # One sort makes each operation's images a slice, which is cheaper than a gather for each.
+    order = np.argsort(names, kind="stable")
+    kinds, starts = np.unique(names[order], return_index=True)
+    ordered = images.contiguous().index_select(0, send(order, images.device))
+    groups = ordered.tensor_split(starts[1:].tolist())
+    changed = [
+        OPERATIONS[name](group, levels[members]) if name else group
+        for name, group, members in zip(kinds, groups, np.split(order, starts[1:]), strict=True)
+    ]
+    return torch.cat(changed).index_select(0, send(np.argsort(order), images.device))
 
 
 def _per_image(values: NDArray[np.generic], images: Tensor) -> Tensor:
