@@ -98,11 +98,20 @@ def test_kappa_keeps_a_label_that_is_plausible_on_the_plain_input():
 
 @pytest.mark.parametrize(("confused", "kept"), [(4, True), (40, False)])
 def test_automatic_kappa_doubts_a_label_more_where_that_confusion_is_common(confused, kept):
-    # All are predicted as class 0 and look like it. κ is √(4/100) = 0.2 or √(40/100) = 0.63.
+    # All are predicted as class 0 and look like it. κ is 0.04^0.94 = 0.05 or 0.4^0.57 = 0.59.
     given = np.array([0] * 100 + [1] * confused)
     probs = np.tile([0.7, 0.3], (len(given), 1))
     selection = anne.select(np.ones((len(given), 3)), given, probs, balance_votes=False, kmax=200)
     assert (selection.clean[100:] == kept).all()
+
+
+@pytest.mark.parametrize(("noise", "kept"), [(0, True), (100, False)])
+def test_automatic_kappa_is_stricter_where_many_labels_contradict_the_network(noise, kept):
+    # Nine labels of class 1 have a fifth of the top probability. κ is 0.09^0.88 = 0.12, or √0.09.
+    given = np.array([0] * 100 + [1] * 9 + [2] * noise)
+    probs = np.tile([0.8, 0.16, 0.04], (len(given), 1))
+    selection = anne.select(np.ones((len(given), 3)), given, probs, "ssr", include_self=False, k=9)
+    assert (selection.clean[100:109] == kept).all()
 
 
 def test_auto_does_not_vote_away_the_classes_of_a_small_set():

@@ -36,6 +36,14 @@ def test_published_variants_leave_out_our_rules():
         assert chosen.warmup_relabels and not chosen.probs_memory
 
 
+def test_published_rankmatch_warms_up_plainly_and_leaves_out_our_rules():
+    for variant in ("paper", "released"):
+        chosen = settings(method="rankmatch", variant=variant)
+        assert (chosen.warmup_method, chosen.balance_classes) == ("ce", False)
+        assert (chosen.lambda_n, chosen.rank_weight, chosen.diversity_weight) == (1, 1, 1)
+        assert (chosen.kappa, chosen.small_class_votes) == (None, None)
+
+
 def test_the_learning_rate_falls_along_a_cosine_to_a_fiftieth():
     rates = [cosine_lr(settings(lr=1, epochs=100), epoch) for epoch in (0, 50, 100)]
     assert rates == pytest.approx([1, 0.51, 0.02])

@@ -27,8 +27,9 @@ def trainer(**choices):
     ), feed
 
 
-def test_three_attributes_are_the_whole_state():
-    (first, _), (second, _) = trainer(), trainer()
+@pytest.mark.parametrize("method", ["anne", "rankmatch"])
+def test_three_attributes_are_the_whole_state(method):
+    (first, _), (second, _) = trainer(method=method), trainer(method=method)
     for epoch in range(2):
         first.run_epoch(epoch)
     second.objective.load_state_dict(first.objective.state_dict())

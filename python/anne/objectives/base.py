@@ -1,7 +1,7 @@
 """What the training loop asks of an objective."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -37,7 +37,8 @@ def objective_preset(variant: str) -> dict[str, Any]:
     """The options in which a variant departs from the paper."""
     presets: dict[str, dict[str, Any]] = {
         "released": {"consistency_on": "all"},
-        "auto": {"consistency_on": "all", "mixup_alpha": 0.3, "lambda_n": "auto", "nu": 0.6},
+        "auto": {"consistency_on": "all", "mixup_alpha": 0.3}
+        | {"lambda_n": "auto", "nu": 0.6, "rank_weight": 0.1, "diversity_weight": 0.1},
     }
     return presets.get(variant, {})
 
@@ -55,11 +56,13 @@ class Draw:
 
 @dataclass(frozen=True)
 class Batch:
-    """One step of a `Draw`, on the device."""
+    """This process's share of one step of a `Draw`, on the device."""
 
     views: tuple[Tensor, ...]
     labels: Tensor
     clean: Tensor
+    # From a tensor with a row for each of these samples, to the one of all processes.
+    whole: Callable[[Tensor], Tensor] = lambda share: share
 
 
 class Objective(nn.Module, ABC):

@@ -45,20 +45,20 @@ class RankMatch(Objective):
     def forward(self, batches: Sequence[Batch], random: np.random.Generator) -> Tensor:
         (batch,), options = batches, self.options
         features = self.network.features(torch.cat(batch.views))
-        weak, strong = self.network.head(features).float().chunk(2)
+        weak, strong = map(batch.whole, self.network.head(features).float().chunk(2))
+        weak_features = batch.whole(features.detach()[: len(batch.labels)])
+        labels, clean = batch.whole(batch.labels), batch.whole(batch.clean)
         confidence, guessed = weak.detach().softmax(dim=1).max(dim=1)
-        guessable = ~batch.clean & (confidence > options.nu)
+        guessable = ~clean & (confidence > options.nu)
 
         # Left to itself, λn makes a guessed label weigh as much as a clean one.
-        as_clean = guessable.sum() / batch.clean.sum().clamp(min=1)
+        as_clean = guessable.sum() / clean.sum().clamp(min=1)
         lambda_n = as_clean if options.lambda_n == "auto" else options.lambda_n
 
-        loss = masked_cross_entropy(strong, batch.labels, batch.clean)
+        loss = masked_cross_entropy(strong, labels, clean)
         loss = loss + lambda_n * masked_cross_entropy(strong, guessed, guessable)
         if options.rank_weight:
-            pairs = rank_contrastive_loss(
-                weak, strong, features[: len(weak)], options.rank_channels
-            )
+            pairs = rank_contrastive_loss(weak, strong, weak_features, options.rank_channels)
             loss = loss + options.rank_weight * pairs
         return loss + options.diversity_weight * diversity_loss(weak)
 
@@ -73,7 +73,8 @@ def rank_contrastive_loss(weak: Tensor, strong: Tensor, features: Tensor, r: int
     """Lrcl, from both views' logits and the weak view's features."""
     similar = anne_core.rank_match(features.detach(), r)
     # Mixed precision would round a product of 0.999 to 1.
-    with torch.autocast(weak.device.type, enabled=False):
+    kind = weak.device.type
+    with torch.autocast(kind if torch.amp.is_autocast_available(kind) else "cpu", enabled=False):
         agree = weak.float().softmax(dim=1) @ strong.float().softmax(dim=1).T
     return -torch.where(similar, agree, 1 - agree).clamp(min=_LEAST_CHANCE).log().mean()
 
