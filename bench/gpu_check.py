@@ -60,6 +60,7 @@ STEPS = [
         60,
     ),
     Step("aknn 50,000×512", "{python} -m bench.gpu 50000", 40),
+    Step("CIFAR-10 epoch", "{python} -m bench.epoch", 90),
     Step("aknn 1,000,000×512", "{python} -m bench.gpu 1000000", 120),
 ]
 
