@@ -15,7 +15,7 @@ CUDAARCHS ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,nohead
 	| grep -m1 -x '[0-9.]*' | tr -d .),75)
 
 .PHONY: install tools demo test sanitize test-native cuda-targets lint format bench bench-native \
-	gpu-check clean compiler
+	bench-training reproduce gpu-check clean compiler
 
 install: $(VENV)/.installed
 
@@ -67,6 +67,13 @@ bench-native: $(VENV)/.group-build
 	$(CONFIGURE) -B build/native -DANNE_BENCHMARKS=ON -DCMAKE_CUDA_ARCHITECTURES="$(CUDAARCHS)"
 	cmake --build build/native
 	@for program in build/native/bench/native/bench_*; do $$program 2>&1 | tail -n 1; done
+
+bench-training: install
+	$(BIN)/python -m bench.feeding $(ARGS)
+
+# Without RECIPES it only prints the table. The quotes keep a pattern from the shell.
+reproduce: install
+	$(BIN)/python -m bench.reproduce $(patsubst %,'%',$(RECIPES)) $(if $(SEEDS),--seeds $(SEEDS)) $(ARGS)
 
 # For a GPU machine without a network: it installs nothing, and uses $(PYTHON)'s own packages.
 OUT ?= build/gpu-check
