@@ -3,9 +3,10 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from anne.cli.options import option
+from anne.cli.stopping import is_lead, resumable
 from anne.errors import InputError
 from anne.recipes import find_recipe
 
@@ -69,6 +70,9 @@ def train(
     device: Annotated[
         str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
     ] = None,
+    resume: Annotated[
+        bool, Option("--resume", help="Go on with the run in --out, if there is one.")
+    ] = False,
 ) -> None:
     """Train a classifier on data whose labels may be wrong."""
     flags = {
@@ -88,23 +92,27 @@ def train(
             raise InputError(f"Both --{key} and --set {key} are given. Keep one.")
         choices[key] = value
 
-    from anne.training import api, settings
+    with resumable():
+        from anne.training import api, settings
 
-    settings.Settings.check(choices)  # so that --set cannot pass for another argument
-    run = api.train(
-        data,
-        labels=labels,
-        label_column=label_column,
-        id_column=id_column,
-        text_column=text_column,
-        encoder=encoder,
-        true_label_column=true_label_column,
-        test=test,
-        test_labels=test_labels,
-        device=device,
-        out=out,
-        **choices,
-    )
+        settings.Settings.check(choices)  # so that --set cannot pass for another argument
+        run = api.train(
+            data,
+            labels=labels,
+            label_column=label_column,
+            id_column=id_column,
+            text_column=text_column,
+            encoder=encoder,
+            true_label_column=true_label_column,
+            test=test,
+            test_labels=test_labels,
+            device=device,
+            out=out,
+            resume=resume,
+            **choices,
+        )
+    if not is_lead():
+        return
     for line in describe(run.summary):
         print(line)
     if recipe and (published := _describe_published(recipe)):

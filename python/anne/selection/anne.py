@@ -12,6 +12,7 @@ from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Evidence, Selection
+from anne.selection.vote import vote
 
 
 def select_anne(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
@@ -35,7 +36,7 @@ def select_anne(evidence: Evidence, options: SelectionOptions) -> Selection[Tens
             # 3. Neighbours vote on the low set; a hard sample asks more of them.
             kmins = torch.where(split.hard[members], kmin * factor, kmin)
             clean[members], k[members] = judge_by_neighbours(
-                features, labels, members, kmins, options
+                evidence, labels, members, kmins, options
             )
         else:
             # 4. In the high set, a clean sample lies along its class's dominant direction.
@@ -59,24 +60,24 @@ def select_fine(evidence: Evidence, options: SelectionOptions) -> Selection[Tens
 
 
 def judge_by_neighbours(
-    features: Tensor, labels: Tensor, members: Tensor, kmin: Tensor, options: SelectionOptions
+    evidence: Evidence, labels: Tensor, members: Tensor, kmin: Tensor, options: SelectionOptions
 ) -> tuple[Tensor, Tensor]:
     """Adaptive KNN: whether each member's label wins its vote, and how many voted."""
-    rows = None
+    features, rows = evidence.features, None
     if options.neighbours == "set":
         features, labels = features[members], labels[members]
     else:
         rows = members.nonzero()[:, 0]
-    vote = anne_core.aknn(
+    return vote(
+        evidence.team,
         features,
         labels,
         kmin,
-        rows=rows,
+        rows,
         kmax=options.kmax,
         include_self=options.include_self,
         balance=options.balance_votes,
     )
-    return vote.clean, vote.k
 
 
 def judge_by_direction(

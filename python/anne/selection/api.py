@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from anne.errors import InputError
+from anne.processes import Team
 from anne.selection.anne import select_aknn, select_anne, select_fine
 from anne.selection.options import SelectionOptions, selection_preset
 from anne.selection.rankmatch import select_rankmatch
@@ -37,6 +38,7 @@ def select(
     classes: Sequence[Any] | NDArray[Any] | None = None,
     plain_probs: Any = None,
     seed: int = 0,
+    group: Any = None,
     **options: Any,
 ) -> Selection[Any]:
     """Decides which samples to train on, and with which labels.
@@ -51,6 +53,8 @@ def select(
         plain_probs: the probabilities of unaugmented inputs, which `kappa` reads; by default
             `probs`.
         seed: for a method that draws random numbers.
+        group: a torch process group to share the work among. Each of its processes passes the
+            same arguments, with all N samples, and gets the same result.
         **options: `variant` ("auto", "paper" or "released"), and any option that should differ
             from that preset, such as `gamma_r`, `gamma_e`, `kmin` or `kappa`.
 
@@ -73,11 +77,13 @@ def select(
     columns, names = _columns(labels, classes, count, width)
     preset = selection_preset(options.get("variant", "auto"), count / width)
 
+    team = Team.of(group)
     given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
     selection = SELECTORS[method](
-        Evidence(vectors, given, probabilities, plain, seed),
+        Evidence(vectors, given, probabilities, plain, seed, team),
         SelectionOptions.checked(preset | options),
     )
+    team.agree(selection.clean)  # Unlike machines may round a mixture differently.
     return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))
 
 
@@ -91,8 +97,11 @@ def _matrix(array: Any, name: str) -> Tensor:
     matrix: Tensor = array.detach()
     if matrix.ndim != 2 or matrix.numel() == 0:
         raise InputError(f"{name} must have a row per sample, not the shape {tuple(matrix.shape)}.")
-    _refuse_rows(~matrix.isfinite().all(dim=1), f"{name} holds NaN or infinity")
-    return matrix if matrix.is_floating_point() else matrix.float()
+    matrix = matrix if matrix.is_floating_point() else matrix.float()
+    # NaN reaches a row's extremes too, and those need no copy of the matrix.
+    finite = matrix.amin(dim=1).isfinite() & matrix.amax(dim=1).isfinite()
+    _refuse_rows(~finite, f"{name} holds NaN or infinity")
+    return matrix
 
 
 def _probabilities(array: Any, name: str, features: Tensor) -> Tensor:
@@ -100,9 +109,10 @@ def _probabilities(array: Any, name: str, features: Tensor) -> Tensor:
     if len(probs) != len(features):
         raise InputError(f"{name} has {len(probs)} rows, but features has {len(features)}.")
     # The slack admits a softmax that was rounded to 16 bits.
-    outside = (probs.amin(dim=1) < 0) | (probs.amax(dim=1) > 1.01)
+    largest = probs.amax(dim=1)
+    outside = (probs.amin(dim=1) < 0) | (largest > 1.01)
     _refuse_rows(outside, f"{name} must hold probabilities, not logits, but leaves [0, 1]")
-    return probs.clamp(max=1)
+    return probs.clamp(max=1) if (largest > 1).any() else probs
 
 
 def _refuse_rows(bad: Tensor, problem: str) -> None:

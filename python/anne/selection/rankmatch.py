@@ -19,8 +19,10 @@ def select_rankmatch(evidence: Evidence, options: SelectionOptions) -> Selection
     if options.confidence_voting:
         prototypes, owners = find_prototypes(evidence, options)
         votes = min(options.prototype_votes or options.prototypes, len(prototypes))
-        voters = owners[anne_core.knn(prototypes, votes, queries=evidence.features).index]
-        clean, k = _wins(labels, voters), torch.full_like(labels, votes, dtype=torch.int32)
+        own = evidence.team.share(len(labels))
+        voters = owners[anne_core.knn(prototypes, votes, queries=evidence.features[own]).index]
+        clean = evidence.team.gather(_wins(labels[own], voters), len(labels))
+        k = torch.full_like(labels, votes, dtype=torch.int32)
     else:
         clean = judge_by_loss(evidence.probs, labels)
     selection = Selection(clean, labels, torch.zeros_like(clean), evidence.probs.amax(dim=1), k=k)

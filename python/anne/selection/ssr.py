@@ -2,23 +2,25 @@
 
 from torch import Tensor
 
-import anne_core
 from anne.selection.appeal import hear_appeals
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
 from anne.selection.types import Evidence, Selection
+from anne.selection.vote import vote
 
 
 def select_ssr(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
     confidence, labels = relabel(evidence, options.gamma_r)
     # At least k and at most k: exactly the k most similar.
-    vote = anne_core.aknn(
+    clean, k = vote(
+        evidence.team,
         evidence.features,
         labels,
         options.k,
+        rows=None,
         kmax=options.k,
         include_self=options.include_self,
         balance=True,
     )
-    selection = Selection(vote.clean, labels, labels != evidence.labels, confidence, k=vote.k)
+    selection = Selection(clean, labels, labels != evidence.labels, confidence, k=k)
     return hear_appeals(selection, evidence, options)

@@ -6,6 +6,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
+from anne.processes import ALONE, Team
 from anne.selection.options import SelectionOptions
 
 Array = TypeVar("Array")
@@ -20,6 +21,7 @@ class Evidence:
     probs: Tensor  # N×C
     plain_probs: Tensor  # N×C, on unaugmented inputs
     seed: int = 0
+    team: Team = ALONE  # each of its processes holds all of the above
 
 
 @dataclass(frozen=True)

@@ -2,36 +2,36 @@
 
 import os
 import time
+from collections.abc import Callable
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import nn
 
 from anne.data.datasets import float_shape
 from anne.data.progress import showing
-from anne.data.samples import Inputs, kind_of
 from anne.errors import InputError
-from anne.models import CUSTOM, build_network, is_from_timm
+from anne.models import CUSTOM
+from anne.processes import Team
+from anne.training.assembly import set_up
+from anne.training.board import require_tensorboard
+from anne.training.checkpoint import Checkpoint
 from anne.training.classifier import Blueprint, Classifier
-from anne.training.devices import pick_device
-from anne.training.feed import Feed, Feeds, open_feeds
+from anne.training.feed import Feed
+from anne.training.folder import Progress, RunFolder
+from anne.training.launch import in_turns, join, was_restarted
 from anne.training.metrics import Record, Scorer
 from anne.training.problem import Problem, Split, pose
 from anne.training.progress import Display
 from anne.training.reading import Sources
-from anne.training.run import Run, RunFolder
-from anne.training.settings import (
-    Settings,
-    check_choices,
-    input_choices,
-    input_shape,
-    resolve,
-    with_recipe,
-)
+from anne.training.resume import earlier_choices, fingerprints, require_same_data
+from anne.training.run import Run
+from anne.training.settings import check_choices, with_recipe
 from anne.training.subsets import SubsetTrainer
-from anne.training.trainer import Stream, Trainer, seeded_torch
+from anne.training.trainer import Trainer
 
 
 def train(
@@ -48,10 +48,13 @@ def train(
     model: str | nn.Module | None = None,
     device: str | torch.device | None = None,
     out: str | os.PathLike[str] | None = None,
+    resume: bool = False,
     progress: bool = True,
     **settings: Any,
 ) -> Run:
     """Trains a classifier on data whose labels may be wrong.
+
+    Under torchrun, every process makes this call, and they train one network together.
 
     Args:
         data: a path, the name of a known data set, a torch `Dataset`, or an array of N×d features
@@ -68,6 +71,7 @@ def train(
         model: a network's name, or your own module, which is trained in place.
         device: such as "cpu" or "cuda:1"; by default a CUDA device if there is one.
         out: the folder to keep the run in. Without it nothing is written.
+        resume: go on with the run in `out`, if it holds one that has not finished.
         progress: whether to print notes and a progress bar.
         **settings: `method`, `variant`, `recipe`, `epochs`, `noise`, `holdout`, `limit`, `seed`,
             and every other key that `anne train --set` takes.
@@ -80,114 +84,125 @@ def train(
         settings["model"] = model if module is None else CUSTOM
     settings = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
     choices, recipe_data = with_recipe(settings)
-    chosen = check_choices(choices)
-    if data is None and recipe_data is None:
+    if check_choices(choices).tensorboard:
+        require_tensorboard()
+    if resume and out is None:
+        raise InputError("resume needs out, the folder of the run.")
+    team, where = join(device)
+    resume = was_restarted(team) or resume
+    folder = None if out is None else RunFolder(Path(out).expanduser(), resume)
+    earlier = team.by_lead(folder.earlier) if folder else None
+
+    given = (labels, label_column, id_column, text_column, true_label_column, test, test_labels)
+    sources = Sources(recipe_data if data is None else data, *given, encoder)
+    if earlier:
+        choices = earlier_choices(earlier["settings"], choices)
+        if data is None:
+            sources = sources.filled_in(earlier["inputs"])
+    if sources.data is None:
         raise InputError("There is nothing to train on. Give DATA, or a --recipe that names it.")
-    where, display = pick_device(device), Display(progress)
-    folder = None if out is None else RunFolder(Path(out).expanduser())
+    with closing(folder) if folder else nullcontext():
+        display = Display(progress and team.leads)
+        return _fit(sources, choices, module, team, where, folder, earlier, display)
 
-    sources = Sources(
-        recipe_data if data is None else data,
-        labels,
-        label_column,
-        id_column,
-        text_column,
-        true_label_column,
-        test,
-        test_labels,
-        encoder,
-    )
-    with showing(progress):
-        material = sources.read(chosen, where, display)
-    problem, used_encoder = pose(material, chosen), material.encoder
+
+def _fit(
+    sources: Sources,
+    choices: dict[str, Any],
+    module: nn.Module | None,
+    team: Team,
+    device: torch.device,
+    folder: RunFolder | None,
+    earlier: dict[str, Any] | None,
+    display: Display,
+) -> Run:
+    chosen = check_choices(choices)
+    with showing(display.visible):
+        material = in_turns(team, lambda: sources.read(chosen, device, display))
+    problem, encoder = pose(material, chosen), material.encoder
     del material  # After noise or a holdout, it holds a second copy of the inputs.
-
     start = time.perf_counter()
-    trainer, feeds, shape = _set_up(problem, choices, module, where)
-    resolved = trainer.settings
+    trainer, feeds, shape = in_turns(team, lambda: set_up(problem, choices, module, device, team))
+    settings = trainer.settings
+
+    # Embeddings made again, or on another machine, differ in their last bits.
+    data = fingerprints(problem, with_inputs=encoder is None)
+    if earlier:
+        require_same_data(earlier["data"], data)
+    if any(theirs != data for theirs in team.everyones(data)):
+        raise InputError("The processes read different data. Give every machine the same files.")
+    progress = Progress()
     if folder:
-        about = {"inputs": sources.described(), "device": str(where), "settings": asdict(resolved)}
-        folder.begin(about, problem.noisy_labels)
-    for note in problem.notes:
-        display.say(note)
-    display.say(
-        f"Training {resolved.model} with {resolved.method} on {where}: {len(feeds.train):,} "
-        f"samples of {'×'.join(map(str, shape))} in {len(problem.classes):,} classes."
-    )
-    history = _run_epochs(trainer, problem, feeds.scored, folder, display)
+        about = {"inputs": sources.described(), "data": data, "device": str(device)}
+        description = about | {"settings": asdict(settings)}
+        progress = team.by_lead(
+            lambda: folder.begin(description, problem.noisy_labels, is_new=not earlier)
+        )
+    history = _restore(trainer, progress, display)
+    start -= progress.checkpoint.seconds if progress.checkpoint else 0
+
+    def keep() -> None:
+        if folder:
+            seconds = time.perf_counter() - start
+            team.by_lead(lambda: folder.keep(Checkpoint(trainer.state(), history, seconds)))
+
+    if not progress.summary:
+        for note in problem.notes:
+            display.say(note)
+        display.say(
+            f"Training {settings.model} with {settings.method} on {device}"
+            + f" in {team.size} processes" * (team.size > 1)
+            + f": {len(feeds.train):,} samples of {'×'.join(map(str, shape))} in "
+            f"{len(problem.classes):,} classes."
+        )
+        _run_epochs(trainer, problem, feeds.scored, history, keep, display)
 
     scorer = Scorer(problem)
     verdicts = scorer.verdicts(*trainer.judge())
-    summary = {"method": resolved.method} | scorer.summary(history, verdicts)
-    summary["seconds"] = round(time.perf_counter() - start, 1)
-    is_float = bool(float_shape(problem.train.samples.inputs))
-    blueprint = Blueprint(
-        resolved.model,
-        shape,
-        problem.classes,
-        resolved.crop_share,
-        is_float,
-        used_encoder,
-        text_column,
+    summary = progress.summary or (
+        {"method": settings.method}
+        | scorer.summary(history, verdicts)
+        | {"seconds": round(time.perf_counter() - start, 1)}
     )
+    is_float = bool(float_shape(problem.train.samples.inputs))
+    feeding = (settings.crop_share, is_float, encoder, sources.text_column)
     network = trainer.network
-    classifier = Classifier(network, blueprint)
-    run = Run(network, problem.classes, asdict(resolved), history, summary, verdicts, classifier)
-    if folder:
-        folder.finish(run)
+    classifier = Classifier(network, Blueprint(settings.model, shape, problem.classes, *feeding))
+    run = Run(network, problem.classes, asdict(settings), history, summary, verdicts, classifier)
+    if folder and not progress.summary:
+        team.by_lead(lambda: folder.finish(run))
     return run
 
 
-def _set_up(
-    problem: Problem, choices: dict[str, Any], module: nn.Module | None, device: torch.device
-) -> tuple[Trainer, Feeds, tuple[int, ...]]:
-    inputs, classes = problem.train.samples.inputs, len(problem.classes)
-    choices = input_choices(choices, inputs)
-    shape = input_shape(inputs, choices.get("image_size"))
-    settings = resolve(choices, shape, len(inputs), classes, device)
-    scored = {name: split.samples.inputs for name, split in problem.scored.items()}
-    feeds = open_feeds(inputs, scored, shape, settings, device)
-    problem.notes += feeds.notes
-    if settings.warmup >= settings.epochs and settings.method != "ce":
-        problem.notes.append(
-            f"Every epoch is warm-up, as warmup is {settings.warmup}. Lower it with --set warmup=N."
-        )
-    model = settings.model if module is None else module
-    scaling = _scaling(inputs, settings, feeds)
-    loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer
-    with seeded_torch(device, settings.seed, Stream.WEIGHTS):
-        network = build_network(model, shape, classes, *scaling, settings.pretrained)
-        labels = torch.tensor(problem.train.labels, device=device)
-        return loop(network, feeds.train, labels, settings), feeds, shape
-
-
-def _scaling(inputs: Inputs, settings: Settings, feeds: Feeds) -> tuple[Tensor, Tensor]:
-    """The mean and deviation with which the network standardises its input."""
-    is_features = kind_of(inputs) == "features"
-    if float_shape(inputs) or (is_features and settings.model == CUSTOM):
-        return torch.zeros_like(feeds.mean), torch.ones_like(
-            feeds.mean
-        )  # The caller's own will do.
-    if settings.pretrained and is_from_timm(settings.model) and not is_features:
-        from anne.models.timm_models import pretrained_scaling
-
-        mean, deviation = pretrained_scaling(settings.model)
-        if mean.shape == feeds.mean.shape:
-            return mean, deviation
-    return feeds.mean, feeds.deviation
+def _restore(trainer: Trainer, progress: Progress, display: Display) -> list[Record]:
+    """Brings the trainer to where the run stopped, and returns the records so far."""
+    if progress.checkpoint is None:
+        return []
+    try:
+        if progress.summary:
+            trainer.network.load_state_dict(progress.checkpoint.tensors)
+        else:
+            trainer.restore(progress.checkpoint.tensors)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"Cannot resume with another network. {cause}") from error
+    history = progress.checkpoint.history
+    finished = "This run has finished, so there is nothing to resume."
+    display.say(finished if progress.summary else f"Resuming after epoch {len(history)}.")
+    return history
 
 
 def _run_epochs(
     trainer: Trainer,
     problem: Problem,
     scored: dict[str, Feed],
-    folder: RunFolder | None,
+    history: list[Record],
+    keep: Callable[[], None],
     display: Display,
-) -> list[Record]:
+) -> None:
     settings, scorer = trainer.settings, Scorer(problem)
-    history: list[Record] = []
-    with display.training(settings.method, settings.epochs, trainer.steps):
-        for number in range(settings.epochs):
+    with display.training(settings.method, settings.epochs, trainer.steps, len(history)):
+        for number in range(len(history), settings.epochs):
             epoch = trainer.run_epoch(number, display.step)
             if isinstance(trainer, SubsetTrainer):
                 rows = trainer.rows_of(number)
@@ -195,7 +210,5 @@ def _run_epochs(
                 scorer = Scorer(replace(problem, train=part))
             probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
             history.append(scorer.epoch_record(number + 1, epoch, probs))
-            if folder:
-                folder.log(history[-1])
+            keep()
             display.epoch(history[-1])
-    return history

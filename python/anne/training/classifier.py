@@ -152,7 +152,7 @@ def load(
     """
     where, path = pick_device(device), Path(run).expanduser()
     path = path / MODEL_FILE if path.is_dir() else path
-    blueprint, weights = _read_model(path)
+    blueprint, weights = read_model(path)
     if blueprint.model == CUSTOM and model is None:
         raise InputError(f"{path} is of your own module. Use anne.load(run, model=module).")
     if blueprint.model != CUSTOM and model is not None:
@@ -173,7 +173,7 @@ def load(
     return Classifier(network.to(where), blueprint)
 
 
-def _read_model(path: Path) -> tuple[Blueprint, dict[str, torch.Tensor]]:
+def read_model(path: Path) -> tuple[Blueprint, dict[str, torch.Tensor]]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Name the folder of a run that has finished.")
     try:

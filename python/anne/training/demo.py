@@ -10,7 +10,8 @@ from sklearn.datasets import load_digits
 from anne.errors import InputError
 from anne.training.api import train
 from anne.training.curves import plot_curves
-from anne.training.run import Run, RunFolder
+from anne.training.folder import RunFolder
+from anne.training.run import Run
 from anne.training.settings import check_choices
 
 PICTURE = "demo.png"
@@ -24,7 +25,7 @@ def run_demo(out: Path, seed: int = 0) -> dict[str, Run]:
     check_choices({"seed": seed})
     methods = ("ce", "anne")
     for method in methods:
-        RunFolder(out / method)  # refuses now what it would refuse after the first run
+        RunFolder(out / method).earlier()  # refuses now what it would refuse after the first run
     if (out / PICTURE).exists():
         raise InputError(f"{out / PICTURE} already exists. Choose another --out.")
 

@@ -33,9 +33,13 @@ class Display:
         self._console.print(text)
 
     @contextmanager
-    def training(self, method: str, epochs: int, steps: int) -> Iterator[None]:
+    def training(self, method: str, epochs: int, steps: int, done: int = 0) -> Iterator[None]:
         self._method, self._epochs, self._start = method, epochs, time.monotonic()
-        self._task = self._bar.add_task(f"{method} 0/{epochs}", total=epochs * steps, status="")
+        self._done_before = done
+        title = f"{method} {done}/{epochs}"
+        self._task = self._bar.add_task(
+            title, total=epochs * steps, completed=done * steps, status=""
+        )
         with self._bar:
             yield
 
@@ -53,5 +57,9 @@ class Display:
         title, status = f"{self._method} {done}/{self._epochs}", "  ".join(parts)
         self._bar.update(self._task, description=title, status=status)
         if not self._live:
-            left = (time.monotonic() - self._start) * (self._epochs - done) / done
+            left = (
+                (time.monotonic() - self._start)
+                * (self._epochs - done)
+                / (done - self._done_before)
+            )
             self.say(f"{title}  {timedelta(seconds=round(left))} left  {status}")

@@ -1,6 +1,7 @@
 """Everything that a run reads: its samples, what it is scored on, and their embeddings."""
 
 import os
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
@@ -43,6 +44,12 @@ class Sources:
         """The paths and names among them."""
         given = {entry.name: getattr(self, entry.name) for entry in fields(self)}
         return {key: str(value) if _is_path(value) else None for key, value in given.items()}
+
+    def filled_in(self, described: Mapping[str, str | None]) -> "Sources":
+        """With an earlier run's data, and whatever else was not given this time."""
+        missing = [entry.name for entry in fields(self) if getattr(self, entry.name) is None]
+        earlier: dict[str, Any] = {key: described.get(key) for key in missing}
+        return replace(self, **earlier | {"data": described["data"]})
 
     def read(self, settings: Settings, device: torch.device, display: Display) -> Material:
         own_splits = held_out_splits(self.data) if self.test is None else []

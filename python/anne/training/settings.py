@@ -73,6 +73,9 @@ class Settings(SelectionOptions, ObjectiveOptions):
     strong_dropout: Fraction = 0.2
 
     workers: Annotated[int, Range(0, 256)] | None = None
+    precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    compile: bool = False
+    tensorboard: bool = False
 
 
 def with_recipe(choices: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]:

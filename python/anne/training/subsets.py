@@ -13,6 +13,7 @@ from anne.data.augment_basic import Randomness, send
 from anne.data.samples import seeded
 from anne.models import Network
 from anne.objectives.base import Draw
+from anne.processes import ALONE, Team
 from anne.selection.types import Selection
 from anne.training.feed import Feed
 from anne.training.settings import Settings
@@ -35,11 +36,13 @@ class _Part:
 class SubsetTrainer(Trainer):
     """A trainer that sees `epoch_samples` of the samples at a time."""
 
-    def __init__(self, network: Network, feed: Feed, labels: Tensor, settings: Settings) -> None:
+    def __init__(
+        self, network: Network, feed: Feed, labels: Tensor, settings: Settings, team: Team = ALONE
+    ) -> None:
         self._whole_feed, self._all_labels = feed, labels
         self._size = settings.epoch_samples or len(feed)
         first = np.arange(len(feed))[: self._size]
-        super().__init__(network, _Part(feed, first), labels[: self._size], settings)
+        super().__init__(network, _Part(feed, first), labels[: self._size], settings, team)
 
     def rows_of(self, epoch: int) -> NDArray[np.int64]:
         """Ascending. The classes take turns, so a small one gives all that it has, but once."""

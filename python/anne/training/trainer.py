@@ -2,10 +2,12 @@
 
 import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -17,9 +19,11 @@ from anne.errors import InputError
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective
 from anne.objectives.cross_entropy import CrossEntropy
+from anne.processes import ALONE, Team
 from anne.selection.types import Evidence, Selection, Selector
 from anne.training.feed import Feed
 from anne.training.methods import METHODS
+from anne.training.precision import autocast, compute_type
 from anne.training.settings import Settings
 
 
@@ -46,12 +50,14 @@ class Epoch:
 class Trainer:
     """Trains a network an epoch at a time.
 
-    Its whole state is in `objective` (which holds the network), `optimiser` and `memory`: the
-    learning rate and every generator are functions of the seed and the epoch's number.
+    The learning rate and every generator are functions of the seed and the epoch's number. The
+    processes of a team all make the same plan, and each takes its share of every batch.
     """
 
-    def __init__(self, network: Network, feed: Feed, labels: Tensor, settings: Settings) -> None:
-        self.network, self.settings = network, settings
+    def __init__(
+        self, network: Network, feed: Feed, labels: Tensor, settings: Settings, team: Team = ALONE
+    ) -> None:
+        self.network, self.settings, self._team = network, settings, team
         self._feed, self._labels, self._device = feed, labels, labels.device
         self._method = METHODS[settings.method]
         self.objective = self._method.objective(network, settings).to(self._device)
@@ -60,11 +66,50 @@ class Trainer:
             lr=settings.lr,
             momentum=settings.momentum,
             weight_decay=settings.weight_decay,
-            foreach=True,
+            # Only the fused step takes a gradient scale without waiting for the GPU.
+            fused=self._device.type == "cuda",
+            foreach=self._device.type != "cuda",
         )
+        dtype = compute_type(settings, self._device)
+        self._autocast = partial(autocast, self._device, dtype)
+        self._scaler = torch.GradScaler(self._device.type, enabled=dtype == torch.float16)
+        if settings.compile:
+            network.body.compile()
+        self._selection: Selection[Tensor] | None = None
         self.memory: dict[View, Tensor] = {}  # probabilities, averaged over recent epochs
         self._batch_size = min(settings.batch_size, len(feed))
         self.steps = math.ceil(len(feed) / self._batch_size)
+        if self._batch_size < 2 * team.size:  # BatchNorm needs two
+            raise InputError(
+                f"A batch of {self._batch_size} is too small to share among {team.size} processes. "
+                f"Use fewer, or --set batch_size={2 * team.size} or more."
+            )
+
+    def state(self) -> dict[str, Tensor]:
+        """All that `restore` needs; and the last selection, which the next epoch makes anew."""
+        state = {f"objective.{key}": value for key, value in self.objective.state_dict().items()}
+        for name, parameter in self.objective.named_parameters():
+            momentum = self.optimiser.state.get(parameter, {}).get("momentum_buffer")
+            state |= {} if momentum is None else {f"momentum.{name}": momentum}
+        state |= {f"memory.{view}": probs for view, probs in self.memory.items()}
+        state |= {f"scaler.{k}": torch.tensor(v) for k, v in self._scaler.state_dict().items()}
+        if selection := self._selection:
+            state |= {"selection.clean": selection.clean, "selection.labels": selection.labels}
+        return state
+
+    def restore(self, state: Mapping[str, Tensor]) -> None:
+        def part(prefix: str) -> dict[Any, Tensor]:
+            return {k.removeprefix(prefix): v for k, v in state.items() if k.startswith(prefix)}
+
+        self.objective.load_state_dict(part("objective."))
+        for name, momentum in part("momentum.").items():
+            parameter = self.objective.get_parameter(name)
+            # In the parameter's own layout, which the order of a sum may hang on.
+            buffer = torch.empty_like(parameter).copy_(momentum)
+            self.optimiser.state[parameter]["momentum_buffer"] = buffer
+        self.memory = {view: probs.to(self._device) for view, probs in part("memory.").items()}
+        if scaler := part("scaler."):
+            self._scaler.load_state_dict({key: value.item() for key, value in scaler.items()})
 
     def run_epoch(self, epoch: int, on_step: Callable[[], None] = lambda: None) -> Epoch:
         """Runs the epoch of this number, counted from 0."""
@@ -79,8 +124,9 @@ class Trainer:
 
         seconds = {"features": 0.0, "selection": 0.0}
         selection = self._select(selector, settings, epoch, seconds) if selector else None
+        self._selection = selection
         lr = (stepped_lr if settings.lr_steps else cosine_lr)(settings, epoch)
-        dropout = seeded_torch(self._device, settings.seed, Stream.DROPOUT, epoch)
+        dropout = seeded_torch(self._device, settings.seed, Stream.DROPOUT, epoch, *self._own_key)
         with self._timed(seconds, "training"), dropout:
             loss = self._train(objective, selection, lr, epoch, on_step)
         _require_finite(loss, epoch)
@@ -90,7 +136,7 @@ class Trainer:
         """The method's verdicts and the probabilities, on unaugmented inputs, after training."""
         features, probs = self.infer(self._feed)
         _require_finite(probs, self.settings.epochs - 1)
-        evidence = Evidence(features, self._labels, probs, probs, self.settings.seed)
+        evidence = Evidence(features, self._labels, probs, probs, self.settings.seed, self._team)
         selector = self._method.selector
         return selector(evidence, self.settings) if selector else None, probs
 
@@ -99,10 +145,16 @@ class Trainer:
         """The features and class probabilities of every sample, left on the device."""
         self.network.eval()
         size = 4 * self.settings.batch_size  # a step holds as many
-        draw = Draw(np.split(np.arange(len(feed)), range(size, len(feed), size)), (view,))
-        batches = feed.read(draw, self._random(Stream.SELECTION, epoch))
-        features = torch.cat([self.network.features(inputs) for (inputs,) in batches])
-        return features, self.network.head(features).softmax(dim=1)
+        team = self._team if len(feed) >= self._team.size else ALONE
+        rows = np.arange(len(feed))[team.share(len(feed))]
+        draw = Draw(np.split(rows, range(size, len(rows), size)), (view,))
+        parts = []
+        for (inputs,) in feed.read(draw, self._random(Stream.SELECTION, epoch, *self._own_key)):
+            with self._autocast():
+                parts.append(self.network.features(inputs).float())
+        features = team.gather(torch.cat(parts), len(feed))
+        # Unlike machines may round differently, and all must split the samples alike.
+        return features, team.agree(self.network.head(features).softmax(dim=1))
 
     def _select(
         self, selector: Selector, settings: Settings, epoch: int, seconds: dict[str, float]
@@ -114,15 +166,18 @@ class Trainer:
                 plain_probs = self._remember("plain", self.infer(self._feed)[1], epoch)
         _require_finite(probs, epoch - 1)
         with self._timed(seconds, "selection"):
-            evidence = Evidence(features, self._labels, probs, plain_probs, settings.seed + epoch)
-            return selector(evidence, settings)
+            seed = settings.seed + epoch
+            evidence = Evidence(features, self._labels, probs, plain_probs, seed, self._team)
+            selection = selector(evidence, settings)
+            self._team.agree(selection.clean)
+            return selection
 
     def _remember(self, view: View, probs: Tensor, epoch: int) -> Tensor:
         """Averages over epochs, so that one epoch's whim is not relabelled into the next."""
         # The past counts for less at first, and the untrained network's guesses not at all.
         past = min(self.settings.probs_memory, (epoch - 1) / (epoch + 1))
         if past > 0 and view in self.memory:
-            probs = probs.lerp(self.memory[view], past)
+            probs = self._team.agree(probs.lerp(self.memory[view], past))
         if self.settings.probs_memory:
             self.memory[view] = probs
         return probs
@@ -141,24 +196,39 @@ class Trainer:
         shape = (self.steps, self._batch_size)
         draws = objective.plan(labels.cpu().numpy(), clean.cpu().numpy(), shape, random)
 
+        own = self._team.share(self._batch_size)
+        whole = partial(self._team.gather, count=self._batch_size)
+
         def batches(number: int, draw: Draw) -> Iterator[Batch]:
-            stream = self._feed.read(draw, self._random(Stream.VIEWS, epoch, number))
-            for rows, views in zip(draw.rows, stream, strict=True):
+            draw = replace(draw, rows=[rows[own] for rows in draw.rows])
+            views_random = self._random(Stream.VIEWS, epoch, number, *self._own_key)
+            for rows, views in zip(draw.rows, self._feed.read(draw, views_random), strict=True):
                 index = send(rows, self._device)
-                yield Batch(views, labels[index], clean[index])
+                yield Batch(views, labels[index], clean[index], whole)
 
         for group in self.optimiser.param_groups:
             group["lr"] = lr
         objective.train()
+        model = self._team.replicate(objective)  # anew each epoch, as the parameters in use change
         total = torch.zeros((), device=self._device)
         for step in zip(*(batches(*numbered) for numbered in enumerate(draws)), strict=True):
-            loss = objective(step, random)
+            with self._autocast():
+                loss = model(step, random)
             self.optimiser.zero_grad()
-            loss.backward()
-            self.optimiser.step()
+            self._scaler.scale(loss).backward()
+            self._scaler.step(self.optimiser)
+            self._scaler.update()
             total += loss.detach()
             on_step()
-        return total / self.steps
+        # BatchNorm's statistics are each process's own until here. One network makes the features.
+        for buffer in objective.buffers():
+            self._team.agree(buffer)
+        return self._team.mean(total) / self.steps
+
+    @property
+    def _own_key(self) -> tuple[int, ...]:
+        """Sets a process's random streams apart from the lead's."""
+        return () if self._team.leads else (self._team.rank,)
 
     def _random(self, stream: Stream, *key: int) -> Randomness:
         return Randomness.seeded(self._device, self.settings.seed, stream, *key)

@@ -1,0 +1,25 @@
+"""The neighbours' vote, with the judged rows shared among processes."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+
+import anne_core
+from anne.processes import Team
+
+
+def vote(
+    team: Team,
+    features: Tensor,
+    labels: Tensor,
+    kmin: Tensor | int,
+    rows: Tensor | None,
+    **rules: Any,
+) -> tuple[Tensor, Tensor]:
+    """Whether each row's label wins `anne_core.aknn`, and how many voted."""
+    rows = torch.arange(len(features), device=features.device) if rows is None else rows
+    own = team.share(len(rows))
+    kmin = kmin if isinstance(kmin, int) else kmin[own]
+    verdict = anne_core.aknn(features, labels, kmin, rows=rows[own], **rules)
+    return team.gather(verdict.clean, len(rows)), team.gather(verdict.k, len(rows))
