@@ -45,13 +45,6 @@ STEPS = [
     ),
     Step("doctor", "{python} -m anne doctor", 60, needs_gpu=False),
     Step("every case", PYTEST + " -k cuda", 120),
-    # Without its cache, torch's allocator shows the sanitizer where each array ends.
-    Step(
-        "memcheck",
-        "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " + SANITIZE + "memcheck " + PYTEST + FEW_CASES,
-        60,
-    ),
-    Step("racecheck", SANITIZE + "racecheck " + PYTEST + FEW_CASES, 60),
     Step(
         "train",
         "{python} -c {digits} {work}/digits.npz && rm -rf {work}/run && {python} -m anne train"
@@ -62,6 +55,14 @@ STEPS = [
     Step("aknn 50,000×512", "{python} -m bench.gpu 50000", 40),
     Step("CIFAR-10 epoch", "{python} -m bench.epoch", 90),
     Step("aknn 1,000,000×512", "{python} -m bench.gpu 1000000", 120),
+    # Without its cache, torch's allocator shows the sanitizer where each array ends.
+    Step(
+        "memcheck",
+        "PYTORCH_NO_CUDA_MEMORY_CACHING=1 " + SANITIZE + "memcheck " + PYTEST + FEW_CASES,
+        60,
+    ),
+    Step("racecheck", SANITIZE + "racecheck " + PYTEST + FEW_CASES, 60),
+    Step("synccheck", SANITIZE + "synccheck " + PYTEST + FEW_CASES, 60),
 ]
 
 

@@ -12,6 +12,7 @@
 #include "anne/knn.hpp"
 #include "anne/otsu.hpp"
 #include "anne/rank.hpp"
+#include "bindings/gil.hpp"
 
 namespace anne::bindings {
 
@@ -34,7 +35,7 @@ inline Matrix matrix(const Layout& layout) {
 template <class Context>
 void bind_kernels(py::class_<Context>& backend) {
   const auto bind = [&](const char* name, auto kernel) {
-    backend.def(name, kernel, py::call_guard<py::gil_scoped_release>());
+    backend.def(name, kernel, py::call_guard<WithoutGil>());
   };
   bind("aknn", [](const Context& context, Layout features, Address labels, int32_t classes,
                   int64_t judged, Address rows, Address kmin, int32_t kmax, bool include_self,

@@ -11,7 +11,7 @@ namespace {
 Poll make_poll(const std::optional<py::function>& report) {
   if (!report) return {};
   return [report](double done) {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     if (PyErr_CheckSignals() != 0) throw py::error_already_set();
     (*report)(done);
   };
@@ -26,10 +26,10 @@ CpuContext make_cpu_context(int threads, const std::optional<py::function>& repo
 CudaContext make_cuda_context(int device, Address stream, const py::function& allocate,
                               const std::optional<py::function>& report) {
   const auto allocate_scratch = [allocate](int64_t bytes) {
-    const py::gil_scoped_acquire gil;
+    const WithGil gil;
     auto [array, address] = allocate(bytes).cast<std::pair<py::object, Address>>();
     return std::shared_ptr<void>(at<void>(address), [owner = array.release()](void*) {
-      const py::gil_scoped_acquire owner_gil;
+      const WithGil owner_gil;
       owner.dec_ref();
     });
   };
@@ -61,7 +61,9 @@ PYBIND11_MODULE(_native, module) {
   module.attr("cuda_targets") = ANNE_CUDA_TARGETS;
   module.def("cuda_obstacle", cuda_obstacle);
   py::class_<CudaContext> cuda(module, "Cuda");
-  cuda.def(py::init(&make_cuda_context)).def_readwrite("list_bytes", &CudaContext::list_bytes);
+  cuda.def(py::init(&make_cuda_context))
+      .def_readwrite("list_bytes", &CudaContext::list_bytes)
+      .def_readwrite("launch_work", &CudaContext::launch_work);
   bind_kernels(cuda);
 #else
   module.attr("cuda_targets") = "";

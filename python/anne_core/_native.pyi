@@ -57,6 +57,7 @@ def cuda_obstacle(device: int, /) -> str: ...
 
 class Cuda(_Backend):
     list_bytes: int
+    launch_work: int
     def __init__(
         self,
         device: int,

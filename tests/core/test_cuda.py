@@ -1,5 +1,6 @@
 """What is particular to the CUDA back end. The kernels' answers are tested with the CPU's."""
 
+import gc
 import subprocess
 import sys
 import warnings
@@ -29,16 +30,32 @@ def test_results_equal_the_cpus_and_repeat(cuda):
     assert all(map(np.array_equal, cuda.fine(FEATURES, LABELS), cuda.fine(FEATURES, LABELS)))
 
 
-def test_lists_that_do_not_fit_go_in_batches(cuda, monkeypatch):
+@pytest.mark.parametrize("limit", ["list_bytes", "launch_work"])
+def test_work_past_a_limit_is_split(cuda, monkeypatch, limit):
     make = _native.Cuda
 
     def frugal(*arguments):
         backend = make(*arguments)
-        backend.list_bytes = 0
+        setattr(backend, limit, 1)
         return backend
 
     monkeypatch.setattr(_native, "Cuda", frugal)
     _reference.check_aknn(cuda.aknn(FEATURES, LABELS, 3), FEATURES, LABELS, 3)
+
+
+@pytest.mark.parametrize("n", [2047, 2049])
+def test_the_edge_of_a_group_of_tiles(cuda, n):
+    features, labels = _inputs.make("gaussian", n, 9)
+    _reference.check_aknn(cuda.aknn(features, labels, 2), features, labels, 2)
+
+
+def test_repeats_of_a_row_take_one_more_pass(cuda):
+    def waits(repeats):
+        seen = []
+        cuda.aknn(FEATURES[:8], LABELS[:8], 2, rows=[0] * repeats, progress=seen.append)
+        return len(seen)
+
+    assert waits(80) == waits(10)
 
 
 def test_progress_rises(cuda):
@@ -125,6 +142,18 @@ def test_the_module_holds_gpu_code_and_needs_no_gpu_library():
 
 
 @on_gpu
+@pytest.mark.parametrize("kind", ["relu", "collapsed"])
+def test_every_row_of_a_large_search_equals_the_cpus(kind):
+    """Only here do many blocks race for the same lists."""
+    features, labels = _inputs.make(kind, 50_000, 128)
+    expected = anne_core.aknn(features, labels, 40)
+    first, second = (backends.Cuda().aknn(features, labels, 40) for _ in range(2))
+    assert all(map(np.array_equal, first, second))
+    np.testing.assert_array_equal(first.k, expected.k)
+    np.testing.assert_allclose(first.support, expected.support, atol=1e-6)
+
+
+@on_gpu
 def test_work_follows_the_current_stream():
     source = torch.from_numpy(FEATURES).cuda()
     features = torch.zeros_like(source)
@@ -148,6 +177,7 @@ def test_rank_calls_do_not_wait():
 @on_gpu
 def test_scratch_goes_back_to_torch():
     features = torch.from_numpy(FEATURES).cuda()
+    gc.collect()
     before = torch.cuda.memory_allocated()
     anne_core.aknn(features, LABELS, 5)
     assert torch.cuda.memory_allocated() == before

@@ -104,6 +104,24 @@ def test_one_large_class_gives_the_same_scores_on_any_number_of_threads(set_thre
     _reference.check_fine(results[1], FEATURES, 0 * LABELS)
 
 
+@pytest.mark.parametrize("progress", ["None", "bool"])
+def test_python_may_exit_while_a_daemon_thread_is_in_a_call(progress):
+    program = f"""
+import threading, time, numpy as np, anne_core
+def work():
+    while True:
+        anne_core.knn(np.ones((200, 8)), 3, progress={progress})
+class SlowExit:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.3)
+slow = SlowExit()
+threading.Thread(target=work, daemon=True).start()
+time.sleep(0.2)
+print("leaving")
+"""
+    assert run_python(program) == "leaving"
+
+
 def test_the_core_does_not_import_torch():
     assert run_python("import sys, anne_core; print('torch' in sys.modules)") == "False"
 

@@ -43,6 +43,8 @@ struct CudaContext {
   Poll poll = {};  // whenever the kernel has waited for the device
   // Lists of candidates take at most this, or twice the features as float32 if that is more.
   int64_t list_bytes = int64_t{1} << 30;
+  // The most tiles × channels in one launch: a fraction of a second, so that `poll` is heard.
+  int64_t launch_work = int64_t{1} << 29;
 };
 
 // Why the kernels cannot run on a device, or nothing if they can. Only in a build with CUDA.

@@ -124,6 +124,7 @@ void Screener::prune(Shortlist& list, Candidate* candidates) {
 }
 
 void Screener::finish(const Shortlist& list, const Candidate* candidates, int worker) {
+  sweep_.workers.check(worker);
   fill_lower_bounds(list, candidates);
   neighbours_.reset(sweep_.search.queries[list.query].row, list.size);
   for (int32_t i = 0; i < list.size; ++i) {

@@ -56,7 +56,6 @@ class BatchWorker {
       }
     }
     for (size_t i = 0; i < lists.size(); ++i) {
-      sweep_.workers.check(worker_);
       screener_.finish(lists[i], storage_[i].data(), worker_);
     }
     return lists.size();

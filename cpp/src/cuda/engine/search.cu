@@ -113,6 +113,9 @@ class Search {
     const int64_t budget =
         std::max(stream_.context().list_bytes, 8 * rows_ * batch_.features.matrix.columns);
 
+    // Repeats of a row would take a symmetric pass each, so only the first pass may be one.
+    bool may_mirror = &codes_ == &query_codes_;
+
     // Room for a round's arrivals, a radius that takes in more than the rank, and chance. A list
     // as long as the features cannot overflow, so the loop ends.
     for (int64_t capacity = 5 * mean_rank + 200; count > 0; capacity *= kRetryGrowth) {
@@ -125,7 +128,7 @@ class Search {
       to_open_ = static_cast<double>(count);
       backlog_ = {put_off.get(), put_off_count.get()};
 
-      if (&codes_ == &query_codes_ && 2 * count > rows_ && affordable >= rows_) {
+      if (may_mirror && 2 * count > rows_ && affordable >= rows_) {
         run_symmetric(waiting.get(), count, capacity);
       } else {
         for (int64_t first = 0; first < count; first += affordable) {
@@ -133,6 +136,7 @@ class Search {
           if (first + affordable < count) stream_.wait();
         }
       }
+      may_mirror = false;
       waiting = put_off;
       count = stream_.read(put_off_count);
     }

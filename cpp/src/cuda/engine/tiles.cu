@@ -191,9 +191,9 @@ __global__ void __launch_bounds__(kTileThreads, kBlocksPerProcessor)
 
 void screen_tiles(const Stream& stream, const CodesView& queries, const CodesView& columns,
                   const Shortlists& lists, TileRange range) {
-  // A launch takes a fraction of a second at most, so that Ctrl-C gets a hearing between two.
   const int64_t row_tiles = round_up(divide_up(lists.size, kTile), kTileGroup);
-  const int64_t most_blocks = std::min<int64_t>(1 << 22, (1 << 29) / columns.depth);
+  const int64_t most_blocks =
+      std::min<int64_t>(1 << 22, divide_up(stream.context().launch_work, columns.depth));
   const auto most_steps = static_cast<int32_t>(divide_up(most_blocks, row_tiles));
   for (int32_t left = range.steps; left > 0; left -= range.steps) {
     range.steps = std::min(left, most_steps);
