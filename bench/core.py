@@ -168,7 +168,9 @@ def main() -> int:
         f"{write_inputs(options.shared, options.out)}; {info['simd']}, {info['threads']} threads\n"
     )
     print(
-        "| Case | Ours, s | Peers, s | Times the fastest | Target | Extra MB |\n" + "|---" * 6 + "|"
+        "| Case | Ours, s | Peers, s | Times the fastest of them | Target | Extra MB |\n"
+        + "|---" * 6
+        + "|"
     )
 
     timings, missed = {}, False

@@ -10,21 +10,40 @@
 
 namespace anne {
 
+namespace {
+
+// Keeps the best channels so far in a heap with the worst on top. Most channels fail one
+// comparison with that, and cost nothing more.
+template <class Element>
+void find_best(const Element* row, int64_t stride, int32_t d, std::vector<Channel>& best) {
+  const auto value = [=](int32_t c) { return widen(row[c * stride]); };
+  const auto order = [](const Channel& a, const Channel& b) { return outranks(a, b); };
+  int32_t c = 0;
+  for (; c < std::ssize(best); ++c) best[c] = {rank_key(value(c)), c};
+  std::ranges::make_heap(best, order);
+  for (auto worst = value(best[0].index); c < d; ++c) {
+    if (value(c) <= worst) continue;  // false for NaN on either side, which the keys then settle
+    const Channel channel{rank_key(value(c)), c};
+    if (!outranks(channel, best[0])) continue;
+    std::ranges::pop_heap(best, order);
+    best.back() = channel;
+    std::ranges::push_heap(best, order);
+    worst = value(best[0].index);
+  }
+}
+
+}  // namespace
+
 void rank_signature(const CpuContext& context, const Matrix& features, int32_t r, int64_t* out) {
-  const int64_t d = features.columns;
+  const auto d = static_cast<int32_t>(features.columns);
   cpu::Workers workers(context);
   workers.for_ranges(features.rows, cpu::rows_per_task(d), [&](int64_t begin, int64_t end, int) {
-    std::vector<Channel> channels(d);
+    std::vector<Channel> best(r);
     for (int64_t row = begin; row < end; ++row) {
       with_elements(features, [&](const auto* data) {
-        data += row * features.row_stride;
-        for (int32_t c = 0; c < d; ++c) {
-          channels[c] = {rank_key(widen(data[c * features.column_stride])), c};
-        }
+        find_best(data + row * features.row_stride, features.column_stride, d, best);
       });
-      std::partial_sort(channels.begin(), channels.begin() + r, channels.end(),
-                        [](const Channel& a, const Channel& b) { return outranks(a, b); });
-      for (int32_t i = 0; i < r; ++i) out[row * r + i] = channels[i].index;
+      std::ranges::transform(best, out + row * r, &Channel::index);
       std::sort(out + row * r, out + (row + 1) * r);
     }
   });

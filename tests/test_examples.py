@@ -1,0 +1,38 @@
+"""The examples, and the Python in the README and in the core's manual, run as printed."""
+
+import re
+import runpy
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+
+
+def numbers_printed_by(example, capsys):
+    runpy.run_path(str(ROOT / "examples" / example), run_name="__main__")
+    return [int(number) for number in re.findall(r"\d+", capsys.readouterr().out)]
+
+
+def test_vote_on_labels(capsys):
+    caught, wrong, rejected, right = numbers_printed_by("vote_on_labels.py", capsys)
+    assert caught > 0.9 * wrong
+    assert rejected < 0.05 * right
+
+
+def test_own_loop(capsys):
+    given, selected, accuracy = numbers_printed_by("own_loop.py", capsys)
+    assert given < 60
+    assert selected > 90
+    assert accuracy > 80
+
+
+@pytest.mark.parametrize("page", ["README.md", "docs/core.md"])
+def test_snippets(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    snippets = re.findall(
+        r"```python\n(.*?)```", (ROOT / page).read_text(encoding="utf-8"), re.DOTALL
+    )
+    assert snippets
+    for snippet in snippets:
+        exec(snippet, {})
