@@ -11,7 +11,7 @@ from anne.objectives.base import Batch, Draw
 from anne.training.feed import DeviceFeed, build_views
 from anne.training.methods import METHODS
 from anne.training.settings import resolve
-from anne.training.trainer import Trainer
+from anne.training.trainer import Trainer, build_optimiser
 from tests.training.test_train import images, same_weights
 
 CPU = torch.device("cpu")
@@ -82,3 +82,17 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choice
     ]
     objective(batches, random.host).backward()
     assert network.head.weight.grad.is_meta
+
+
+@pytest.mark.parametrize("precision", ["float32", "float16"])
+def test_the_fused_step_of_a_gpu_trains_as_the_plain_one(precision):
+    # The heads join after an epoch of warm-up, and loss scaling skips the first steps.
+    weights = []
+    for fused in (False, True):
+        torch.manual_seed(0)
+        loop, _ = trainer(variant="paper", warmup=1, precision=precision, strong_view="cutout")
+        loop.optimiser = build_optimiser(loop.objective, loop.settings, fused)
+        for epoch in range(2):
+            loop.run_epoch(epoch)
+        weights.append(dict(loop.objective.named_parameters()))
+    torch.testing.assert_close(*weights, atol=1e-2 if precision == "float16" else 1e-4, rtol=0)

@@ -61,15 +61,8 @@ class Trainer:
         self._feed, self._labels, self._device = feed, labels, labels.device
         self._method = METHODS[settings.method]
         self.objective = self._method.objective(network, settings).to(self._device)
-        self.optimiser = torch.optim.SGD(
-            self.objective.parameters(),
-            lr=settings.lr,
-            momentum=settings.momentum,
-            weight_decay=settings.weight_decay,
-            # Only the fused step takes a gradient scale without waiting for the GPU.
-            fused=self._device.type == "cuda",
-            foreach=self._device.type != "cuda",
-        )
+        # Only the fused step takes a gradient scale without waiting for the GPU.
+        self.optimiser = build_optimiser(self.objective, settings, self._device.type == "cuda")
         dtype = compute_type(settings, self._device)
         self._autocast = partial(autocast, self._device, dtype)
         self._scaler = torch.GradScaler(self._device.type, enabled=dtype == torch.float16)
@@ -182,6 +175,7 @@ class Trainer:
             self.memory[view] = probs
         return probs
 
+    @torch.enable_grad()
     def _train(
         self,
         objective: Objective,
@@ -240,6 +234,24 @@ class Trainer:
         if self._device.type != "cpu":
             torch.accelerator.synchronize(self._device)
         seconds[phase] = time.perf_counter() - start
+
+
+def build_optimiser(objective: Objective, settings: Settings, fused: bool) -> torch.optim.SGD:
+    optimiser = torch.optim.SGD(
+        objective.parameters(),
+        lr=settings.lr,
+        momentum=settings.momentum,
+        weight_decay=settings.weight_decay,
+        fused=fused,
+        foreach=not fused,
+    )
+    if fused and settings.momentum:
+        # Left to make these itself, the fused step fails on heads that join after the warm-up, and
+        # leaves them unset if loss scaling skips the first step.
+        for parameter in objective.parameters():
+            if parameter.requires_grad:
+                optimiser.state[parameter]["momentum_buffer"] = torch.zeros_like(parameter)
+    return optimiser
 
 
 def stepped_lr(settings: Settings, epoch: int) -> float:
