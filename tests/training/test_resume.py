@@ -6,8 +6,10 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
+import pandas as pd
 import pytest
 import safetensors.torch
 import torch
@@ -15,6 +17,7 @@ import torch
 import anne
 from anne.training import api
 from anne.training.folder import RunFolder
+from tests.data import trees
 
 EPOCHS = 10
 
@@ -156,6 +159,39 @@ def test_a_later_releases_checkpoint_is_refused(tmp_path, monkeypatch):
 def test_what_differs_is_named(undisturbed, change, message):
     with pytest.raises(anne.InputError, match=message):
         anne.train(**arguments(undisturbed, resume=True, **change))
+
+
+def test_another_encoder_is_refused(tmp_path, monkeypatch):
+    def embed(inputs, name, device, progress):
+        vectors = np.random.default_rng(0).random((len(inputs), 4), np.float32)
+        about = {"fingerprint": str(time.time_ns()), "digests": [], "computed": 0}
+        return SimpleNamespace(vectors=vectors, encoder=name, **about)
+
+    monkeypatch.setattr("anne.models.embeddings.embed", embed)
+    given = arguments(tmp_path, epochs=2, resume=True)
+    stop_after(monkeypatch, 1, **given, encoder="hub/one")
+    with pytest.raises(anne.InputError, match="the encoders differ"):
+        anne.train(**given, encoder="hub/other")
+    assert len(anne.train(**given, encoder="hub/one").metrics) == 2
+
+
+def test_inputs_that_are_left_out_stay_as_they_were(tmp_path, monkeypatch):
+    given, data, table = arguments(None), tmp_path / "x.npy", tmp_path / "labels.csv"
+    np.save(data, given["data"])
+    pd.DataFrame({"label": given["labels"], "truth": given["labels"]}).to_csv(table, index=False)
+    common = {"data": data, "out": tmp_path / "run", "progress": False}
+    stop_after(monkeypatch, 1, **common, labels=table, true_label_column="truth", epochs=2)
+    assert anne.train(**common, resume=True).metrics[1]["precision"] is not None
+
+
+def test_streamed_parts_of_a_recipe_resume_bit_for_bit(tmp_path, monkeypatch):
+    data = trees.build_class_folders(tmp_path / "images", per_class=8)
+    given = {"recipe": "rankmatch-clothing1m", "model": "small-cnn", "image_size": 8, "warmup": 1}
+    given |= {"epoch_samples": 8, "epochs": EPOCHS, "progress": False}
+    anne.train(data, **given, out=tmp_path / "alone")
+    stop_after(monkeypatch, 3, data=data, **given, out=tmp_path / "stopped", workers=1)
+    anne.train(out=tmp_path / "stopped", resume=True, progress=False)
+    assert_same_run(tmp_path / "stopped", tmp_path / "alone")
 
 
 def test_resuming_a_finished_run_changes_nothing(undisturbed):

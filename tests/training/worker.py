@@ -73,6 +73,16 @@ def every_method_ends_alike_in_every_process(folder):
         assert (run.samples.predicted_label == truth).mean() > 0.8, method
 
 
+def the_lead_s_module_is_everyone_s_from_the_start():
+    losses = []
+    for seed in (0, team.rank):
+        torch.manual_seed(seed)
+        module = nn.Sequential(nn.Linear(12, 8), nn.ReLU(), nn.Linear(8, 3))
+        run = anne.train(features, labels=labels, model=module, epochs=2, epoch_samples=75)
+        losses.append([record["loss"] for record in run.metrics])
+    np.testing.assert_equal(*losses)
+
+
 def mistakes_reach_every_process(folder):
     for changes, message in [
         ({"out": folder / "rank-0" / "ce-auto"}, "already holds a run"),
@@ -87,5 +97,6 @@ def mistakes_reach_every_process(folder):
 shared_selections_equal_one_process_s()
 rankmatch_has_the_whole_batch_s_gradient()
 every_method_ends_alike_in_every_process(Path(sys.argv[1]))
+the_lead_s_module_is_everyone_s_from_the_start()
 mistakes_reach_every_process(Path(sys.argv[1]))
 print(f"rank {os.environ['RANK']} is done")

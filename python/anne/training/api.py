@@ -27,7 +27,12 @@ from anne.training.metrics import Record, Scorer
 from anne.training.problem import Problem, Split, pose
 from anne.training.progress import Display
 from anne.training.reading import Sources
-from anne.training.resume import earlier_choices, fingerprints, require_same_data
+from anne.training.resume import (
+    earlier_choices,
+    encoder_fingerprint,
+    fingerprints,
+    require_same_data,
+)
 from anne.training.run import Run
 from anne.training.settings import check_choices, with_recipe
 from anne.training.subsets import SubsetTrainer
@@ -97,7 +102,8 @@ def train(
     sources = Sources(recipe_data if data is None else data, *given, encoder)
     if earlier:
         choices = earlier_choices(earlier["settings"], choices)
-        if data is None:
+        named = sources.described()["data"]
+        if data is None or (named and named == earlier["inputs"]["data"]):
             sources = sources.filled_in(earlier["inputs"])
     if sources.data is None:
         raise InputError("There is nothing to train on. Give DATA, or a --recipe that names it.")
@@ -126,11 +132,14 @@ def _fit(
     settings = trainer.settings
 
     # Embeddings made again, or on another machine, differ in their last bits.
-    data = fingerprints(problem, with_inputs=encoder is None)
+    data = fingerprints(problem, with_inputs=encoder is None) | encoder_fingerprint(encoder)
     if earlier:
         require_same_data(earlier["data"], data)
     if any(theirs != data for theirs in team.everyones(data)):
         raise InputError("The processes read different data. Give every machine the same files.")
+    if module is not None:  # Each process made its own, and the first selection needs one network.
+        for tensor in (*module.parameters(), *module.buffers()):
+            team.agree(tensor.detach())
     progress = Progress()
     if folder:
         about = {"inputs": sources.described(), "data": data, "device": str(device)}

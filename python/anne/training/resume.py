@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,14 @@ def fingerprints(problem: Problem, with_inputs: bool) -> dict[str, str]:
         if with_inputs:
             found[f"{name} inputs"] = _digest(_content(split.samples.inputs))
     return found
+
+
+def encoder_fingerprint(encoder: Mapping[str, str] | None) -> dict[str, str]:
+    """A folder is known by its files. The Hub's revision also changes with a model's card."""
+    if encoder is None:
+        return {}
+    known_by = "fingerprint" if Path(encoder["name"]).is_dir() else "name"
+    return {"encoders": _digest([encoder[known_by].encode()])}
 
 
 def require_same_data(stored: Mapping[str, str], now: Mapping[str, str]) -> None:
