@@ -38,6 +38,13 @@ def test_help_does_not_import_torch():
     assert "typer" in result.stderr and "torch" not in result.stderr
 
 
+def test_help_names_every_method(anne):
+    from anne.training.methods import METHODS
+
+    text = "".join(anne("train --help")[1].partition("--method")[2].split("--variant")[0].split())
+    assert [method for method in METHODS if method not in text] == []
+
+
 def test_train_takes_tables_and_settings(anne, tmp_path):
     code, out, _ = anne(
         "train x.npy --labels labels.csv --label-column crowd --true-label-column label "

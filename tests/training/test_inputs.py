@@ -179,3 +179,19 @@ def test_a_module_that_gives_features_gets_a_head():
 def test_a_mistake_is_named(options, message):
     with pytest.raises(anne.InputError, match=message):
         train(**options)
+
+
+def test_a_module_with_nothing_to_train_is_refused():
+    with pytest.raises(anne.InputError, match="all of its parameters are frozen"):
+        train(model=nn.Linear(24, 3).requires_grad_(False))
+
+
+def test_a_mistyped_image_size_is_refused_before_it_fills_the_memory():
+    with pytest.raises(anne.InputError, match=r"image_size cannot be 5000: .* to 4096"):
+        train(image_size=5000)
+
+
+def test_training_works_where_the_caller_has_turned_gradients_off():
+    with torch.no_grad():
+        run = train()
+    assert same_weights(run.model, train().model)

@@ -47,7 +47,11 @@ def train(
         float | None, option("SHARE", "Score on this share of DATA, such as 0.1.")
     ] = None,
     method: Annotated[
-        str | None, option("NAME", "anne (the default), ssr, or ce for plain training.")
+        str | None,
+        option(
+            "NAME",
+            "anne (the default), rankmatch, ssr, aknn, fine, small-loss, or ce for plain training.",
+        ),
     ] = None,
     variant: Annotated[str | None, option("NAME", "auto (the default), paper or released.")] = None,
     recipe: Annotated[

@@ -38,6 +38,8 @@ def split_module(
     if calls and width == classes:
         last, features = calls[-1]
         if isinstance(last, nn.Linear) and last.out_features == classes and features.ndim == 2:
+            if not any(weights.requires_grad for weights in module.parameters()):
+                raise InputError("model has nothing to train: all of its parameters are frozen.")
             return CallersBody(module, last), last
     return CallersBody(module, None), nn.Linear(width, classes)
 

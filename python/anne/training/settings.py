@@ -62,7 +62,7 @@ class Settings(SelectionOptions, ObjectiveOptions):
     momentum: Fraction = 0.9
     weight_decay: NonNegativeFloat = 5e-4
 
-    image_size: PositiveInt | None = None
+    image_size: Annotated[int, Range(1, 4096)] | None = None
     crop: Crop = "centre"
     crop_share: Annotated[float, Range(0.1, 1)] = 1.0
     shift: NonNegativeInt = 4
