@@ -16,7 +16,11 @@ def label_vector(values: Any, name: str) -> NDArray[np.object_]:
     array = np.asarray(_on_host(values), dtype=object)
     if array.ndim != 1:
         raise InputError(f"{name} must have one dimension, not the shape {array.shape}.")
-    return as_labels(array, name)
+    try:
+        codes, distinct = pd.factorize(array, use_na_sentinel=False)
+    except TypeError:  # A list among the labels, whose row this names.
+        return as_labels(array, name)
+    return as_labels(distinct, name, lambda code: f"row {np.argmax(codes == code)}")[codes]
 
 
 def finite_matrix(values: Any, name: str) -> NDArray[Any]:

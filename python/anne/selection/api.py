@@ -1,6 +1,6 @@
 """`anne.select`: checks a caller's arrays and labels, and hands them to a selector."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,6 +10,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
+from anne.data.predictions import finite_matrix, label_vector, number_classes, probability_matrix
 from anne.errors import InputError
 from anne.processes import Team
 from anne.selection.anne import select_aknn, select_anne, select_fine
@@ -64,7 +65,7 @@ def select(
     """
     if method not in SELECTORS:
         raise InputError(f"method must be one of {', '.join(SELECTORS)}, not {method!r}.")
-    vectors = _matrix(features, "features")
+    vectors = _matrix(features, "features", finite_matrix)
     probabilities = _probabilities(probs, "probs", vectors)
     plain = probabilities
     if plain_probs is not None:
@@ -87,7 +88,7 @@ def select(
     return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))
 
 
-def _matrix(array: Any, name: str) -> Tensor:
+def _matrix(array: Any, name: str, check: Callable[[Tensor, str], object]) -> Tensor:
     if not isinstance(array, Tensor):
         array = np.asarray(array)
         if array.dtype.kind not in "fiub":
@@ -98,63 +99,29 @@ def _matrix(array: Any, name: str) -> Tensor:
     if matrix.ndim != 2 or matrix.numel() == 0:
         raise InputError(f"{name} must have a row per sample, not the shape {tuple(matrix.shape)}.")
     matrix = matrix if matrix.is_floating_point() else matrix.float()
-    # NaN reaches a row's extremes too, and those need no copy of the matrix.
-    finite = matrix.amin(dim=1).isfinite() & matrix.amax(dim=1).isfinite()
-    _refuse_rows(~finite, f"{name} holds NaN or infinity")
+    # A row's extremes show all that can be wrong with it, so only they leave the device.
+    check(torch.stack([matrix.amin(dim=1), matrix.amax(dim=1)], dim=1), name)
     return matrix
 
 
 def _probabilities(array: Any, name: str, features: Tensor) -> Tensor:
-    probs = _matrix(array, name).float().to(features.device)
+    probs = _matrix(array, name, probability_matrix).float().to(features.device)
     if len(probs) != len(features):
         raise InputError(f"{name} has {len(probs)} rows, but features has {len(features)}.")
-    # The slack admits a softmax that was rounded to 16 bits.
-    largest = probs.amax(dim=1)
-    outside = (probs.amin(dim=1) < 0) | (largest > 1.01)
-    _refuse_rows(outside, f"{name} must hold probabilities, not logits, but leaves [0, 1]")
-    return probs.clamp(max=1) if (largest > 1).any() else probs
-
-
-def _refuse_rows(bad: Tensor, problem: str) -> None:
-    if bad.any():
-        raise InputError(f"{problem} in row {int(bad.nonzero()[0])}.")
+    return probs.clamp(max=1) if probs.max() > 1 else probs
 
 
 def _columns(
     labels: Any, classes: Any, count: int, width: int
-) -> tuple[NDArray[np.intp], NDArray[Any]]:
+) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Each label's column of the probabilities, and each column's label."""
-    given = _label_array(labels, "labels")
+    given = label_vector(labels, "labels")
     if len(given) != count:
         raise InputError(f"labels has {len(given)} entries, but features has {count} rows.")
-    if classes is not None:
-        names, hint = _label_array(classes, "classes"), "which is not among classes"
-        if not pd.Index(names).is_unique:
-            raise InputError("classes names a label twice.")
-    elif given.dtype.kind in "iuf":
-        names = np.arange(width)
-        hint = f"but probs has the columns 0 to {width - 1}; pass classes to name them"
-    else:
-        names, hint = np.asarray(pd.factorize(given, sort=True)[1]), ""
-    if len(names) != width:
-        raise InputError(
-            f"probs has {width} columns for {len(names)} classes; classes must name each column."
-        )
-    columns = pd.Index(names).get_indexer(pd.Index(given))
+    columns, names = number_classes(given, classes, width)
     if (columns < 0).any():
-        row = int(columns.argmin())
-        raise InputError(f"labels has {given.tolist()[row]!r} in row {row}, {hint}.")
-    return columns, names
-
-
-def _label_array(labels: Any, name: str) -> NDArray[Any]:
-    array = np.asarray(labels.detach().cpu() if isinstance(labels, Tensor) else labels)
-    if array.ndim != 1:
-        raise InputError(f"{name} must have one dimension, not the shape {array.shape}.")
-    missing = pd.isna(array)
-    if missing.any():
-        raise InputError(f"{name} has no value in row {int(missing.argmax())}.")
-    return pd.Series(array).infer_objects().to_numpy() if array.dtype == object else array
+        raise InputError(f"labels has no value in row {int(columns.argmin())}.")
+    return columns, pd.Series(names).to_numpy()
 
 
 def _for_caller(
