@@ -45,6 +45,7 @@ def test_text_and_values_give_the_fields_type(key, value, expected):
         ("count", 2.5, "a whole number from 1"),
         ("count", True, "a whole number from 1"),
         ("count", None, "a whole number from 1"),
+        ("rate", 1e39, "at most 4294967296"),
         ("rate", 0, "a number above 0"),
         ("rate", "inf", "a number above 0"),
         ("part", 1, "a number from 0 to under 1"),

@@ -200,3 +200,9 @@ def test_bad_input_is_named(change, message):
     good = {"features": np.eye(3), "labels": [0, 1, 1], "probs": np.full((3, 2), 0.5)}
     with pytest.raises(ValueError, match=message):
         anne.select(**good | change)
+
+
+def test_auto_lets_a_chosen_kmin_past_its_own_cap():
+    features = np.random.default_rng(0).standard_normal((200, 5))
+    selection = anne.select(features, np.arange(200) % 10, np.full((200, 10), 0.1), kmin=60)
+    assert selection.k.min() >= 60

@@ -203,6 +203,14 @@ def test_resuming_a_finished_run_changes_nothing(undisturbed):
     assert torch.equal(run.model.head.weight, anne.load(undisturbed).model.head.weight)
 
 
+def test_a_recipe_named_again_does_not_undo_earlier_flags(tmp_path):
+    (tmp_path / "mine.toml").write_text("epochs = 50\n")
+    given = arguments(tmp_path / "run", recipe=tmp_path / "mine.toml", resume=True)
+    anne.train(**given | {"epochs": 1})
+    del given["epochs"]
+    assert anne.train(**given).summary["epochs"] == 1
+
+
 def test_two_runs_cannot_write_to_one_folder(tmp_path, monkeypatch):
     monkeypatch.setattr("anne.training.folder._SECONDS_FOR_THE_LOCK", 0)
     refusals = []

@@ -76,13 +76,14 @@ def select(
         )
     count, width = probabilities.shape
     columns, names = _columns(labels, classes, count, width)
-    preset = selection_preset(options.get("variant", "auto"), count / width)
+    options = SelectionOptions.check(options)
+    preset = selection_preset(options, count / width)
 
     team = Team.of(group)
     given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
     selection = SELECTORS[method](
         Evidence(vectors, given, probabilities, plain, seed, team),
-        SelectionOptions.checked(preset | options),
+        SelectionOptions(**preset | options),
     )
     team.agree(selection.clean)  # Unlike machines may round a mixture differently.
     return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))

@@ -1,5 +1,6 @@
 """The options of selection. The variants are presets of them, not separate code."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -43,8 +44,9 @@ class SelectionOptions(Options):
     prototype_votes: PositiveInt | None = None  # k; by default K
 
 
-def selection_preset(variant: str, mean_class_size: float) -> dict[str, Any]:
-    """The options in which a variant departs from the paper."""
+def selection_preset(chosen: Mapping[str, Any], mean_class_size: float) -> dict[str, Any]:
+    """The options in which the chosen variant departs from the paper."""
+    variant = chosen.get("variant", "auto")
     preset: dict[str, Any] = {"variant": variant}
     if variant in ("released", "auto"):
         preset |= {
@@ -60,4 +62,7 @@ def selection_preset(variant: str, mean_class_size: float) -> dict[str, Any]:
         voters = min(200, max(4, round(mean_class_size / 2)))
         preset |= {"kappa": "auto", "k": voters, "kmax": voters, "kmin": min(40, voters // 2)}
         preset |= {"small_class_votes": min(10, voters), "confident_of": "predicted"}
+        if "kmin" in chosen:  # Our own cap must not undo the caller's choice.
+            least = chosen["kmin"] * chosen.get("kmin_factor", SelectionOptions.kmin_factor)
+            preset["kmax"] = max(voters, least)
     return preset

@@ -34,7 +34,7 @@ from anne.training.resume import (
     require_same_data,
 )
 from anne.training.run import Run
-from anne.training.settings import check_choices, with_recipe
+from anne.training.settings import Settings, check_choices, with_recipe
 from anne.training.subsets import SubsetTrainer
 from anne.training.trainer import Trainer
 
@@ -101,7 +101,7 @@ def train(
     given = (labels, label_column, id_column, text_column, true_label_column, test, test_labels)
     sources = Sources(recipe_data if data is None else data, *given, encoder)
     if earlier:
-        choices = earlier_choices(earlier["settings"], choices)
+        choices = earlier_choices(earlier["settings"], Settings.check(settings))
         named = sources.described()["data"]
         if data is None or (named and named == earlier["inputs"]["data"]):
             sources = sources.filled_in(earlier["inputs"])

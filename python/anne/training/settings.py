@@ -159,7 +159,7 @@ def resolve(
         {"model": model}
         | schedule
         | ({} if is_pinned else _default_views(model, shape))
-        | selection_preset(chosen.variant, samples / classes)
+        | selection_preset(choices, samples / classes)
         | objective_preset(chosen.variant)
         | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
         | method_preset(chosen.method, chosen.variant)
