@@ -70,6 +70,14 @@ def test_counts_the_mistakes_that_are_made_on_hard_samples():
     assert f1_score(given != truth, found["is_error"]) > 0.9
 
 
+@pytest.mark.parametrize(("rows", "wrong"), [(30, 1), (45, 2), (90, 1), (90, 0)])
+def test_a_handful_of_mistakes_among_few_rows_is_flagged(rows, wrong):
+    for seed in range(5):
+        features, truth, _ = blobs(rows, 3, apart=1, width=64, seed=seed)
+        given = (truth + (np.arange(rows) < wrong)) % 3
+        assert find_label_errors(features, given)["suggested_label"].tolist() == truth.tolist()
+
+
 def test_features_that_say_nothing_accuse_hardly_anyone():
     features, truth, _ = blobs(1000, apart=0)
     assert find_label_errors(features, truth)["is_error"].mean() < 0.02

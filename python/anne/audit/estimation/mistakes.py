@@ -34,6 +34,10 @@ _LURE_SPREAD = 0.1
 _SHARPNESS = 1.3
 _SHARPNESS_PENALTY = 0.3
 _FEW_MISTAKES = 0.01
+# So few mistakes, in rows and as a share, are too few for likelihood to vouch for.
+_HANDFUL_ROWS, _HANDFUL_SHARE = 10, 0.15
+_DECISIVE_WEIGHT = 3
+_NATS_FOR_DECISIVE = 1
 _ROUNDS = 4
 _EM_STEPS = 3
 # The handful of weights is fitted on about this many rows; the odds are counted on all.
@@ -94,28 +98,43 @@ def explain(listed: Shortlist, weight: Floats, *, patterned: bool, lured: bool) 
         evidence = rows.take(sample), odds.take(sample), weight[sample]
         return _fit_weights(theta, bounds, stiffness, *evidence)
 
-    # Start by blaming every disagreement on the labeller: from "no mistakes", EM never leaves.
-    tally = _Tally(rows, weight, patterned)
-    guess = _one_hot(rows.scores.sum(axis=0).argmax(axis=0), len(rows.size))
-    odds = tally.odds(guess, guess, np.ones_like(guess))
-    theta = np.array([*[_SHARPNESS / opinions] * opinions, lure / 2, 0])
-    for _ in range(_ROUNDS if patterned else _ROUNDS // 2):
-        theta = refit(theta, odds, leeway=6)
+    def recount(theta: Theta, odds: _Odds) -> _Odds:
+        """EM on the odds, which absorb the factor in `theta`."""
         for _ in range(_EM_STEPS):
             state = _state(theta, rows, odds)
             odds = tally.odds(state.posterior, state.posterior / state.norm, state.pull)
             theta[-1] = 0
+        return odds
+
+    # Start by blaming every disagreement on the labeller: from "no mistakes", EM never leaves.
+    tally = _Tally(rows, weight, patterned)
+    guess = _one_hot(rows.scores.sum(axis=0).argmax(axis=0), len(rows.size))
+    odds = blame = tally.odds(guess, guess, np.ones_like(guess))
+    theta = np.array([*[_SHARPNESS / opinions] * opinions, lure / 2, 0])
+    for _ in range(_ROUNDS if patterned else _ROUNDS // 2):
+        theta = refit(theta, odds, leeway=6)
+        odds = recount(theta, odds)
     state = _state(theta, rows, odds)
 
     # Features that say little fit any error rate. More than a few mistakes must pass a BIC test.
     rate = float(np.average(1 - state.right, weights=weight))
-    if not patterned and rate > _FEW_MISTAKES:
+    handful = min(_HANDFUL_ROWS / float(weight.sum()), _HANDFUL_SHARE)
+    if not patterned and rate > max(_FEW_MISTAKES, handful):
         factor = _FEW_MISTAKES * (1 - rate) / rate
         few = _Odds(odds.between * factor, odds.to_given * factor)
         modest_theta = refit(theta, few, leeway=0)
         modest = _state(modest_theta, rows, few)
         if weight @ np.log(state.likelihood / modest.likelihood) < np.log(weight.sum()) / 2:
             theta, state = modest_theta, modest
+
+    # Where classes lie far apart, a handful of mistakes is fitted just as well by doubting every
+    # row a little. Opinions that agree with all the other labels are rather taken at their word.
+    disputed = np.average(guess.argmax(axis=0) != rows.given, weights=weight)
+    if not patterned and disputed <= handful:
+        decisive_theta = np.array([*[_DECISIVE_WEIGHT] * opinions, 0, 0], dtype=float)
+        decisive = _state(decisive_theta, rows, recount(decisive_theta, blame))
+        if weight @ np.log(state.likelihood / decisive.likelihood) < _NATS_FOR_DECISIVE:
+            theta, state = decisive_theta, decisive
 
     prior = _beliefs(theta, listed)[1]
     posterior, error = prior.copy(), np.full(len(listed.given), np.nan)

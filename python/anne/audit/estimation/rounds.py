@@ -36,6 +36,8 @@ _MIN_KAPPA = 0.4
 _NATS_AGAINST_WEAK_MODEL = 0.03
 _CONFIDENT_SHARE = 0.4
 _NATS_PER_UNEXPLAINED = 0.5
+# Over all rows. Among a few dozen, the freer explanation wins by this much through luck.
+_NATS_FOR_SIMPLICITY = 1
 
 
 @threads_of_blas()
@@ -131,7 +133,8 @@ def _random_suffices(random: Explanation, patterned: Explanation, given: NDArray
     sure = confidence >= np.quantile(confidence, 1 - _CONFIDENT_SHARE)
     excused = (guess != labels) * (1 - random.error[known])
     unexplained = max((excused - (1 - confidence))[sure].mean(), 0)
-    return bool(random.surprise + _NATS_PER_UNEXPLAINED * unexplained <= patterned.surprise)
+    handicap = _NATS_PER_UNEXPLAINED * unexplained - _NATS_FOR_SIMPLICITY / len(labels)
+    return bool(random.surprise + handicap <= patterned.surprise)
 
 
 def _limit_for_rare_classes(
