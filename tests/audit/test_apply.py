@@ -66,6 +66,15 @@ def test_a_workbook_keeps_its_other_sheets_and_names_stay_text(here):
     assert (here / "new.csv").read_text() == "id,label\n1,4\n2,=1+1\n3,\n"
 
 
+@pytest.mark.parametrize(("out", "separator"), [("new.csv", ","), ("new.tsv", "\t")])
+def test_a_name_that_the_table_escapes_stays_escaped(here, out, separator):
+    (here / "t.csv").write_text("id,label,note\n0,a,'=A1\n1,'=1+1,-x\n")
+    decide([0, "accept", "a", "'=1+1"])
+    succeed("apply", "t.csv", "decisions.csv", "--out", out)
+    expected = "id,label,note\n0,'=1+1,'=A1\n1,'=1+1,-x\n"
+    assert (here / out).read_text() == expected.replace(",", separator)
+
+
 def test_json_lines_keep_their_types(here):
     (here / "t.jsonl").write_text('{"label":1,"tags":["é"]}\n{"label":2}\n{"label":2}\n')
     decide([0, "accept", 1, 2], [2, "drop", 2, ""])
@@ -132,6 +141,8 @@ def test_findings_apply_from_the_given_probability(here):
     assert "--min-probability 0.9" in refuse("apply", "d.npz", "findings.csv", "--out", "new.csv")
     succeed("apply", "d.npz", "findings.csv", "--min-probability", 0.9, "--out", "new.csv")
     assert (here / "new.csv").read_text() == "id,label\n0,1\n1,1\n2,2\n3,1\n"
+    output = succeed("apply", "d.npz", "findings.csv", "--min-probability", 0.1, "--out", "n.csv")
+    assert "acts as 0.5" in output and "2 relabelled" in output
 
 
 def test_a_review_outranks_the_dropping_of_duplicates_and_outliers(here):

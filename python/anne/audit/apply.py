@@ -49,6 +49,10 @@ def apply_decisions(
 
     sheet = open_labels(source, columns, [decision.sample.id for decision in decisions])
     edit = _Edit(sheet)
+    if min_probability is not None and min_probability < 0.5:
+        edit.outcome.notes.append(
+            "Only suspects have a suggestion, so a --min-probability under 0.5 acts as 0.5."
+        )
     for decision in decisions:
         edit.decide(decision)
     if decisions and len(edit.outcome.unmatched) == len(decisions):

@@ -1,6 +1,6 @@
 """Copying a table with some of its labels changed, and the rest as it was.
 
-Such a copy is the user's own table, so no name in it is escaped as a formula.
+Such a copy is the user's own table, so a name is escaped as a formula only if it was there.
 """
 
 import csv
@@ -58,11 +58,11 @@ def rewrite(
     return _convert(table, column, changes, out)
 
 
-def _as_cell(value: Any) -> Any:
-    """As it is, unless reading would take its apostrophe for an escape."""
+def _as_cell(table: Table, value: Any) -> Any:
+    """As it is, unless the table escapes it, or reading would take off its apostrophe."""
     if isinstance(value, list | dict):
         return json.dumps(value, ensure_ascii=False)
-    return escape(value) if isinstance(value, str) and unescape(value) != value else value
+    return escape(value) if value in table.escaped or unescape(value) != value else value
 
 
 def _line(cells: list[Any], separator: str) -> str:
@@ -76,7 +76,8 @@ def _convert(table: Table, column: str, changes: Mapping[int, Any], out: Path) -
     for row, label in changes.items():
         rows[row][table.columns.index(column)] = label
     separator = _SEPARATOR_OF[out.suffix.lower()]
-    lines = (_line([*map(_as_cell, row)], separator) + "\n" for row in (table.columns, *rows))
+    cells = ([_as_cell(table, value) for value in row] for row in (table.columns, *rows))
+    lines = (_line(row, separator) + "\n" for row in cells)
     out.write_bytes("".join(lines).encode(errors="backslashreplace"))
 
 
@@ -92,7 +93,7 @@ def _rewrite_separated(
         reader = csv.reader(following, delimiter=separator, skipinitialspace=table.layout.padded)
         cells: list[Any] = next(reader)
         cells += [""] * (at + 1 - len(cells))
-        cells[at] = _as_cell(label)
+        cells[at] = _as_cell(table, label)
         last = lines[start + reader.line_num - 1]
         line = _line(cells, separator) + last[len(last.rstrip("\r\n")) :]
         lines[start : start + reader.line_num] = [line] + [""] * (reader.line_num - 1)
@@ -128,7 +129,7 @@ def _rewrite_workbook(
 
     def put(row: int, position: int, value: Any) -> None:
         cell = sheet.cell(int(table.places[row]), position + 1)
-        cell.value = _as_cell(value)
+        cell.value = _as_cell(table, value)
         if isinstance(value, str):
             cell.data_type = "s"
 

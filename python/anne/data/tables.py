@@ -50,6 +50,8 @@ class Table:
     """The header of a sheet or of separated text, with its unnamed columns."""
     layout: headers.Layout | None = None
     sheet: str | None = None
+    escaped: frozenset[str] = frozenset()
+    """The texts that were saved behind an apostrophe."""
 
     def __len__(self) -> int:
         return len(self.frame)
@@ -222,7 +224,10 @@ def _from_grid(
     names = ["" if cell is None else unescape(str(cell).strip()) for cell in header]
     frame = pd.DataFrame(body, columns=names, dtype=object)
     frame = frame.loc[:, (frame.columns != "") | frame.notna().any().to_numpy()]
-    return Table(name, frame, np.array(kept, dtype=np.int64), unit, tuple(names))
+    escaped = frozenset(
+        cell[1:] for row in rows[at:] for cell in row if _is_formula(cell) and cell[0] == "'"
+    )
+    return Table(name, frame, np.array(kept, dtype=np.int64), unit, tuple(names), escaped=escaped)
 
 
 def _read_workbook(path: Path, expected: Collection[str]) -> Table:
