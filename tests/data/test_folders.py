@@ -51,6 +51,8 @@ def test_splits_are_not_classes(tmp_path):
     assert len(read_samples(tmp_path, split="val")) == 4
     with pytest.raises(InputError, match="no split 'dev'"):
         read_samples(tmp_path, split="dev")
+    with pytest.raises(InputError, match="not divided into splits"):
+        read_samples(tmp_path / "Train", split="test")
 
 
 @pytest.mark.parametrize(

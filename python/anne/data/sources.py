@@ -71,6 +71,8 @@ def read_samples(
     columns = Columns(label_column, id_column, true_label_column, is_test, text_column)
     request = _Request(labels, columns, limit, split, labels is None and not ignore_labels)
     listing = _list(data, request)
+    if split not in (None, "train") and not held_out_splits(data):
+        raise InputError(f"{listing.name} has no split {split!r}: it is not divided into splits.")
     if true_label_column and listing.true_labels is None and not is_test:
         raise InputError(f"--true-label-column: no table has a column {true_label_column!r}.")
     if ignore_labels:
