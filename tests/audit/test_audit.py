@@ -178,3 +178,11 @@ def test_mistakes_are_named_and_no_file_is_lost(here):
     (here / "out/summary.json").write_text('{"format": "anne-audit", "format_version": 2}')
     assert "later release" in refuse("audit", "d.npz", "--out", "out")
     assert (here / "out/findings.csv").read_text() == "my notes"
+
+
+def test_samples_with_no_label_are_counted_aloud(here):
+    truth, given = true_and_given(40)
+    np.save("x.npy", clusters(truth))
+    write_rows("y.csv", [["id", "label"], *enumerate(["", "", *given[2:]])])
+    output = succeed("audit", "x.npy", "--labels", "y.csv", "--out", "out")
+    assert "Samples with no label, which get only a suggestion: 2." in output

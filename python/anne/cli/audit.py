@@ -68,6 +68,8 @@ def _describe(summary: dict[str, Any]) -> list[str]:
         f"Suspects: {summary['suspects']:,} of {summary['samples'] - summary['unlabelled']:,} "
         f"labels. An estimated {summary['estimated_error_rate']:.1%} are wrong."
     ]
+    if unlabelled := summary["unlabelled"]:
+        lines.append(f"Samples with no label, which get only a suggestion: {unlabelled:,}.")
     if pairs := summary["confusions"][:3]:
         shown = (f"{p['given_label']} -> {p['suggested_label']} ({p['suspects']:,})" for p in pairs)
         lines.append(f"Most confused: {', '.join(shown)}.")
