@@ -105,3 +105,25 @@ def test_the_estimator_is_tuned_in_a_pipeline_and_flags_wrong_labels():
     search = GridSearchCV(pipeline, grid, cv=2).fit(x, NAMES[(y + wrong) % 3])
     assert search.best_index_ == 1 and search.score(x, NAMES[y]) > 0.95
     assert ((search.best_estimator_[-1].verdicts_ != "clean") == wrong).mean() > 0.9
+
+
+def test_parquet_feature_columns_are_found_by_name(tmp_path):
+    kind = np.arange(60) % 2
+    noise = np.random.default_rng(0).normal(0, 0.1, 60)
+    table = pd.DataFrame({"a": kind + noise, "b": noise - kind, "kind": kind})
+    table.to_parquet(tmp_path / "train.parquet")
+    table[["kind", "b", "a"]].rename(columns={"a": "A"}).to_parquet(tmp_path / "swapped.parquet")
+    table[["b"]].to_parquet(tmp_path / "short.parquet")
+    run = anne.train(
+        tmp_path / "train.parquet",
+        label_column="kind",
+        test=tmp_path / "swapped.parquet",
+        method="ce",
+        out=tmp_path / "run",
+        progress=False,
+    )
+    assert run.summary["last_accuracy"] == 100
+    classifier = anne.load(tmp_path / "run")
+    assert classifier.predict(tmp_path / "swapped.parquet").label.tolist() == kind.tolist()
+    with pytest.raises(anne.InputError, match="lacks numeric columns of the training data: a"):
+        classifier.predict(tmp_path / "short.parquet")

@@ -40,6 +40,7 @@ class Sources:
         samples = read_samples(self.data, labels=self.labels, limit=self.limit, **columns)
         if self.test is None:
             return samples, None
+        columns["feature_columns"] = samples.feature_columns
         return samples, read_samples(self.test, labels=self.test_labels, is_test=True, **columns)
 
     def apply_command(self) -> str:

@@ -27,6 +27,7 @@ class Columns:
     true_label: str | None = None
     is_test: bool = False
     text: str | None = None
+    features: tuple[str, ...] | None = None  # those of the training data
 
     @property
     def names(self) -> list[str]:

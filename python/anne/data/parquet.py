@@ -28,6 +28,7 @@ def list_parquet(files: Sequence[Path], name: str, columns: Columns, with_labels
     notes: list[str] = []
     scalars = scalar_columns(schema)
     load: Loader
+    numeric: list[str] = []
     if image := _only(name, "image", [f.name for f in schema if _is_image(f.type)]):
         load = partial(_load_images, files, image)
     elif vector := _only(name, "embedding", [f.name for f in schema if _is_vector(f.type)]):
@@ -41,7 +42,7 @@ def list_parquet(files: Sequence[Path], name: str, columns: Columns, with_labels
     table = read_parquet_table(files, name, scalars)
     if not len(table):
         raise InputError(f"{name} has no rows.")
-    listing = Listing(name, len(table), load, notes=notes)
+    listing = Listing(name, len(table), load, notes=notes, feature_columns=tuple(numeric) or None)
     # With a separate label table, the named columns may be that table's.
     columns = columns if with_labels else replace(columns, is_test=True)
     if (id_column := columns.find_id(table)) is not None:
@@ -113,6 +114,11 @@ def _only(name: str, usual: str, candidates: list[str]) -> str | None:
 
 
 def _feature_columns(file: Path, schema: pa.Schema, columns: Columns, name: str) -> list[str]:
+    if columns.features is not None:
+        present = {column_key(field.name): field.name for field in schema if _is_number(field.type)}
+        if missing := [column for column in columns.features if column_key(column) not in present]:
+            raise InputError(f"{name} lacks numeric columns of the training data: {some(missing)}.")
+        return [c if c in schema.names else present[column_key(c)] for c in columns.features]
     with reading(file, "Parquet"):
         described = hugging_face_features(schema)
     taken = {"label", "id", "path", *INDEX_COLUMNS, *map(column_key, columns.names)}

@@ -41,6 +41,8 @@ class Samples:
     """The ids that the label table does not mention."""
     table_rows: NDArray[np.intp] | None = None
     """Each sample's row number in its label table, only where the ids would not find it there."""
+    feature_columns: tuple[str, ...] | None = None
+    """The name of each feature, where each came from a column of its own."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -83,6 +85,7 @@ class Listing:
     unreadable: list[tuple[Any, str]] = field(default_factory=list)
     unlisted: list[Any] = field(default_factory=list)
     table_rows: NDArray[np.intp] | None = None
+    feature_columns: tuple[str, ...] | None = None
     noun: str = "image"
     """What to call an input that cannot be loaded."""
 

@@ -1,7 +1,7 @@
 """The one reader behind every command: a path, a name or an array in, `Samples` out."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -57,6 +57,7 @@ def read_samples(
     split: str | None = None,
     ignore_labels: bool = False,
     text_column: str | None = None,
+    feature_columns: Sequence[str] | None = None,
 ) -> Samples:
     """Read `data` (a path, a known name, an array or a tensor) with `labels` (a path or sequence).
 
@@ -64,11 +65,13 @@ def read_samples(
     splits, `split` is read: by default `train`, or for a test set the first of `held_out_splits`.
     `ignore_labels` is for prediction, where it does not matter which column holds the labels.
     With `text_column`, `data` is a table and the inputs are texts. Inside `progress.showing()`,
-    the checking of images shows its progress.
+    the checking of images shows its progress. `feature_columns` are the training data's, where
+    Parquet has a column for each feature.
     """
     if limit is not None and limit < 1:
         raise InputError(f"--limit must be at least 1, not {limit}.")
-    columns = Columns(label_column, id_column, true_label_column, is_test, text_column)
+    features = tuple(feature_columns or ()) or None
+    columns = Columns(label_column, id_column, true_label_column, is_test, text_column, features)
     request = _Request(labels, columns, limit, split, labels is None and not ignore_labels)
     listing = _list(data, request)
     if split not in (None, "train") and not held_out_splits(data):
@@ -260,4 +263,5 @@ def _load(listing: Listing, limit: int | None, seed: int) -> Samples:
         (*listing.unreadable, *damaged),
         tuple(listing.unlisted),
         None if listing.table_rows is None else listing.table_rows[rows],
+        listing.feature_columns,
     )

@@ -174,7 +174,8 @@ def _fit(
         | {"seconds": round(time.perf_counter() - start, 1)}
     )
     is_float = bool(float_shape(problem.train.samples.inputs))
-    feeding = (settings.crop_share, is_float, encoder, sources.text_column)
+    columns = (sources.text_column, problem.train.samples.feature_columns)
+    feeding = (settings.crop_share, is_float, encoder, *columns)
     network = trainer.network
     classifier = Classifier(network, Blueprint(settings.model, shape, problem.classes, *feeding))
     run = Run(network, problem.classes, asdict(settings), history, summary, verdicts, classifier)

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
@@ -39,6 +40,7 @@ class Blueprint:
     float_images: bool = False
     encoder: dict[str, str] | None = None
     text_column: str | None = None
+    feature_columns: Sequence[str] | None = None
 
 
 class Classifier:
@@ -106,7 +108,12 @@ class Classifier:
         elif text_column is not None:
             raise InputError("--text-column: this model was not trained on texts.")
         return read_samples(
-            data, id_column=id_column, text_column=text_column, split=split, ignore_labels=True
+            data,
+            id_column=id_column,
+            text_column=text_column,
+            split=split,
+            ignore_labels=True,
+            feature_columns=self._blueprint.feature_columns,
         )
 
     def _embed(self, inputs: Inputs, device: torch.device, display: Display) -> Inputs:

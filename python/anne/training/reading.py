@@ -71,7 +71,7 @@ class Sources:
             )
             material.borrowed_ids = first.ids.dtype != samples.ids.dtype
         if self.test is not None:
-            material.tests["test"] = self._read_test(self.test, self.test_labels)
+            material.tests["test"] = self._read_test(material.samples, self.test, self.test_labels)
         elif own_splits:
             self._add_own_tests(material, own_splits)
         if self.encoder is not None or kind_of(samples.inputs) == "texts":
@@ -82,21 +82,28 @@ class Sources:
     def _columns(self) -> dict[str, Any]:
         return {key: getattr(self, key) for key in ("label_column", "id_column", "text_column")}
 
-    def _read_test(self, data: Any, labels: Any, split: str | None = None) -> Samples:
-        return read_samples(data, labels=labels, is_test=True, split=split, **self._columns)
+    def _read_test(
+        self, like: Samples, data: Any, labels: Any, split: str | None = None
+    ) -> Samples:
+        columns = self._columns | {"feature_columns": like.feature_columns}
+        return read_samples(data, labels=labels, is_test=True, split=split, **columns)
 
     def _add_own_tests(self, material: Material, splits: list[str]) -> None:
         main, *others = splits
         if self.test_labels is not None or find_known(os.fspath(self.data)):
-            material.tests["test"] = self._read_test(self.data, self.test_labels, main)
-            material.tests |= {split: self._read_test(self.data, None, split) for split in others}
+            material.tests["test"] = self._read_test(
+                material.samples, self.data, self.test_labels, main
+            )
+            material.tests |= {
+                split: self._read_test(material.samples, self.data, None, split) for split in others
+            }
             return
         # Nobody asked for these, and a competition's test set has no labels: take one that has.
         samples = material.samples
         classes = find_classes([] if samples.labels is None else samples.labels)
         for split in splits:
             try:
-                test = self._read_test(self.data, None, split)
+                test = self._read_test(material.samples, self.data, None, split)
                 if test.labels is not None and (encode(test.labels, classes) >= 0).any():
                     material.tests["test"] = test
                     break
