@@ -39,7 +39,7 @@ NonNegativeInt = Annotated[int, Range(0)]
 PositiveFloat = Annotated[float, Range(0, open="low")]
 NonNegativeFloat = Annotated[float, Range(0)]
 
-_LARGEST = 2**32  # so that products of settings still fit torch's types
+_LARGEST = {int: 2**32, float: 1e38}  # past these, torch's own types overflow
 _TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -100,6 +100,6 @@ def _number(value: Any, kind: type[int] | type[float], bounds: Range) -> int | f
         number = math.nan
     if number not in bounds or kind(number) != number:
         raise ValueError(f"a {'whole ' if kind is int else ''}number {bounds}")
-    if number > _LARGEST:
-        raise ValueError(f"at most {_LARGEST}")
+    if number > _LARGEST[kind]:
+        raise ValueError(f"at most {_LARGEST[kind]}")
     return kind(number)
