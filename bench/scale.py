@@ -4,6 +4,7 @@ python -m bench.scale
 """
 
 import sys
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +18,7 @@ def main() -> int:
     features, _ = _inputs.make("embeddings", 500_000, 384)
     labels = np.random.default_rng(0).integers(5000, size=len(features))
     small, _ = timed(lambda: anne_core.aknn(features[:50_000], labels[:50_000], KMIN), 3)
-    outcome = []
+    outcome: list[Any] = []
     extra = memory.peak_growth(
         lambda: outcome.extend(timed(lambda: anne_core.aknn(features, labels, KMIN)))
     )

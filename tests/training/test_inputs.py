@@ -50,6 +50,7 @@ def test_the_saved_labels_repeat_the_run(tmp_path, monkeypatch, kind, noise, lim
 
 class Unsaved:
     def savefig(self, path):
+        """Drawing takes longer than these runs."""
         path.touch()
 
 

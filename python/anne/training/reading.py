@@ -85,7 +85,7 @@ class Sources:
     def _read_test(
         self, like: Samples, data: Any, labels: Any, split: str | None = None
     ) -> Samples:
-        columns = self._columns | {"feature_columns": like.feature_columns}
+        columns: dict[str, Any] = self._columns | {"feature_columns": like.feature_columns}
         return read_samples(data, labels=labels, is_test=True, split=split, **columns)
 
     def _add_own_tests(self, material: Material, splits: list[str]) -> None:
