@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from anne.cli.options import option
+from anne.cli.options import IdColumn, LabelColumn, option
 
 _MOST_NAMED = 20
 
@@ -18,12 +18,8 @@ def apply(
         Path, Argument(metavar="DECISIONS", help="The export of report.html, or findings.csv.")
     ],
     out: Annotated[Path, option("FILE", "The new table: .csv, or of the same kind as TABLE.")],
-    label_column: Annotated[
-        str | None, option("NAME", "The column of the labels. Default: label.")
-    ] = None,
-    id_column: Annotated[
-        str | None, option("NAME", "The column that names each sample. Default: path or id.")
-    ] = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
     text_column: Annotated[
         str | None, option("NAME", "The column of the texts, as given to the audit.")
     ] = None,

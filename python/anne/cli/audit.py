@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument
 
-from anne.cli.options import option
+from anne.cli.options import IdColumn, LabelColumn, Labels, TextColumn, option
 from anne.errors import InputError
 
 
@@ -19,16 +19,10 @@ def audit(
         ),
     ],
     out: Annotated[Path, option("DIR", "The folder for the findings and the report.")],
-    labels: Annotated[str | None, option("TABLE", "The labels, unless DATA holds them.")] = None,
-    label_column: Annotated[
-        str | None, option("NAME", "The column of the labels. Default: label.")
-    ] = None,
-    id_column: Annotated[
-        str | None, option("NAME", "The column that names each sample. Default: path or id.")
-    ] = None,
-    text_column: Annotated[
-        str | None, option("NAME", "DATA is a table, and this column holds its texts.")
-    ] = None,
+    labels: Labels = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
     encoder: Annotated[
         str | None,
         option("NAME", "A Hugging Face model or its folder. Default: DINOv2, or MiniLM for text."),

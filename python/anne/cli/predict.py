@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from anne.cli.options import option
+from anne.cli.options import Device, IdColumn, option
 from anne.errors import InputError
 
 
@@ -15,18 +15,14 @@ def predict(
         str, Argument(metavar="DATA", help="Inputs of the kind that the run was trained on.")
     ],
     out: Annotated[Path, option("FILE.csv", "The table of id, label and confidence to write.")],
-    id_column: Annotated[
-        str | None, option("NAME", "The column that names each sample. Default: path or id.")
-    ] = None,
+    id_column: IdColumn = None,
     text_column: Annotated[
         str | None, option("NAME", "The column of the texts. Default: as in training.")
     ] = None,
     split: Annotated[
         str | None, option("NAME", "Which split of DATA, such as test. Default: train.")
     ] = None,
-    device: Annotated[
-        str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
-    ] = None,
+    device: Device = None,
 ) -> None:
     """Label new data with the model of a run."""
     out = out.expanduser()

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from anne.cli.options import option
+from anne.cli.options import Device, IdColumn, LabelColumn, Labels, TextColumn, option
 from anne.cli.stopping import is_lead, resumable
 from anne.errors import InputError
 from anne.recipes import find_recipe
@@ -22,16 +22,10 @@ def train(
             show_default=False,
         ),
     ] = None,
-    labels: Annotated[str | None, option("TABLE", "The labels, unless DATA holds them.")] = None,
-    label_column: Annotated[
-        str | None, option("NAME", "The column of the labels. Default: label.")
-    ] = None,
-    id_column: Annotated[
-        str | None, option("NAME", "The column that names each sample. Default: path or id.")
-    ] = None,
-    text_column: Annotated[
-        str | None, option("NAME", "DATA is a table, and this column holds its texts.")
-    ] = None,
+    labels: Labels = None,
+    label_column: LabelColumn = None,
+    id_column: IdColumn = None,
+    text_column: TextColumn = None,
     encoder: Annotated[
         str | None,
         option("NAME", "Train on this model's cached embeddings, such as facebook/dinov2-small."),
@@ -71,9 +65,7 @@ def train(
         list[str] | None,
         option("KEY=VALUE", "Change any setting, such as lr=0.01. May be repeated.", "--set"),
     ] = None,
-    device: Annotated[
-        str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
-    ] = None,
+    device: Device = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on with the run in --out, if there is one.")
     ] = False,
