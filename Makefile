@@ -10,6 +10,8 @@ BUILD_FILES := CMakeLists.txt cpp/CMakeLists.txt $(wildcard third_party/*.cmake)
 # CI sets WERROR=ON. A newer compiler's new warning should not stop a user.
 WERROR ?= OFF
 CONFIGURE := cmake -S . -G Ninja --log-level=WARNING -DANNE_WERROR=$(WERROR)
+# Ninja cannot use the job server of a make before 4.4.
+BUILD := MAKEFLAGS= cmake --build
 # One GPU architecture keeps the build quick: this machine's, else the oldest that we support.
 CUDAARCHS ?= $(or $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null \
 	| grep -m1 -x '[0-9.]*' | tr -d .),75)
@@ -33,7 +35,7 @@ test: install $(VENV)/.group-test
 sanitize: install $(VENV)/.group-test
 	$(CONFIGURE) -B build/sanitize -DCMAKE_BUILD_TYPE=Debug -DANNE_SANITIZE=ON -DANNE_CUDA=OFF \
 		-DANNE_EMULATE_CUDA=ON -DANNE_PYTHON=ON -DPython_EXECUTABLE=$(abspath $(BIN))/python
-	cmake --build build/sanitize
+	$(BUILD) build/sanitize
 	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 		ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1 \
 		$(BIN)/pytest tests/core --native=build/sanitize/cpp --capture=sys
@@ -45,7 +47,7 @@ test-native: install $(VENV)/.group-test
 # Compiles every kernel for every GPU that we support.
 cuda-targets: $(VENV)/.group-build
 	env -u CUDAARCHS $(CONFIGURE) -B build/cuda-targets -DANNE_CUDA=ON
-	cmake --build build/cuda-targets --target anne_cuda
+	$(BUILD) build/cuda-targets --target anne_cuda
 
 lint: tools
 	$(BIN)/ruff check .
@@ -65,7 +67,7 @@ bench: install $(VENV)/.group-bench
 
 bench-native: $(VENV)/.group-build
 	$(CONFIGURE) -B build/native -DANNE_BENCHMARKS=ON -DCMAKE_CUDA_ARCHITECTURES="$(CUDAARCHS)"
-	cmake --build build/native
+	$(BUILD) build/native
 	@for program in build/native/bench/native/bench_*; do $$program 2>&1 | tail -n 1; done
 
 bench-training: install
