@@ -2,7 +2,7 @@
 #pragma once
 
 #include <bit>
-#include <optional>
+#include <memory>
 #include <span>
 
 #include "common/vote.hpp"
@@ -110,19 +110,20 @@ class Screener {
   Neighbours neighbours_;
 };
 
-// A screener for each worker, made when it first asks.
-class Screeners {
+// Scratch for each worker, made from the sweep when that worker first asks.
+template <class Scratch>
+class PerWorker {
  public:
-  explicit Screeners(const Sweep& sweep) : sweep_(sweep), made_(sweep.workers.count()) {}
+  explicit PerWorker(const Sweep& sweep) : sweep_(sweep), made_(sweep.workers.count()) {}
 
-  Screener& operator[](int worker) {
-    if (!made_[worker]) made_[worker] = std::make_unique<Screener>(sweep_);
+  Scratch& operator[](int worker) {
+    if (!made_[worker]) made_[worker] = std::make_unique<Scratch>(sweep_);
     return *made_[worker];
   }
 
  private:
   const Sweep& sweep_;
-  std::vector<std::unique_ptr<Screener>> made_;
+  std::vector<std::unique_ptr<Scratch>> made_;
 };
 
 // Whether most rows are queries, and a bounded list for each is affordable.

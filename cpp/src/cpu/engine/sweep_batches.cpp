@@ -18,12 +18,12 @@ struct Batch {
 
 class BatchWorker {
  public:
-  BatchWorker(const Sweep& sweep, int worker) : sweep_(sweep), worker_(worker), screener_(sweep) {}
+  explicit BatchWorker(const Sweep& sweep) : sweep_(sweep), screener_(sweep) {}
 
-  void run(Batch batch) {
+  void run(Batch batch, int worker) {
     const std::vector<Block> blocks = nearest_first(batch.cluster);
     while (!batch.lists.empty()) {
-      batch.lists = batch.lists.subspan(answer_some(batch, blocks));
+      batch.lists = batch.lists.subspan(answer_some(batch, blocks, worker));
     }
   }
 
@@ -41,14 +41,14 @@ class BatchWorker {
   }
 
   // Answers the first queries of the batch, as many as the budget allows, and returns how many.
-  size_t answer_some(const Batch& batch, const std::vector<Block>& blocks) {
+  size_t answer_some(const Batch& batch, const std::vector<Block>& blocks, int worker) {
     std::span<Shortlist> lists = batch.lists;
     for (Shortlist& list : lists) list.size = list.prune_at = 0;
     set_rows(batch.cluster, lists);
     std::fill_n(screener_.column_floor, kBlock, INFINITY);
 
     for (const Block& block : blocks) {
-      sweep_.workers.check(worker_);
+      sweep_.workers.check(worker);
       if (gather(lists, block) > kCandidateBudget && lists.size() > 1) {
         lists = lists.first(lists.size() / 2);
         for (size_t i = lists.size(); i < kBatch; ++i) storage_[i] = std::vector<Candidate>();
@@ -56,7 +56,7 @@ class BatchWorker {
       }
     }
     for (size_t i = 0; i < lists.size(); ++i) {
-      screener_.finish(lists[i], storage_[i].data(), worker_);
+      screener_.finish(lists[i], storage_[i].data(), worker);
     }
     return lists.size();
   }
@@ -94,7 +94,6 @@ class BatchWorker {
   }
 
   const Sweep& sweep_;
-  int worker_;
   Screener screener_;
   std::vector<Candidate> storage_[kBatch];
 };
@@ -114,11 +113,10 @@ void sweep_batches(const Sweep& sweep, std::vector<Shortlist> open) {
       next += size;
     }
   }
-  std::vector<std::unique_ptr<BatchWorker>> scratch(sweep.workers.count());
+  PerWorker<BatchWorker> scratch(sweep);
   sweep.workers.advance_to(1);
   sweep.workers.for_each(std::ssize(batches), [&](int64_t batch, int worker) {
-    if (!scratch[worker]) scratch[worker] = std::make_unique<BatchWorker>(sweep, worker);
-    scratch[worker]->run(batches[batch]);
+    scratch[worker].run(batches[batch], worker);
   });
 }
 

@@ -146,7 +146,7 @@ class SymmetricSweep {
   }
 
   const Sweep& sweep_;
-  Screeners screeners_;
+  PerWorker<Screener> screeners_;
   std::vector<Block> blocks_;
   std::vector<int> first_block_;   // by cluster
   std::vector<std::mutex> locks_;  // by block: guards what follows, which is by position
