@@ -131,8 +131,10 @@ def _fit(
     trainer, feeds, shape = in_turns(team, lambda: set_up(problem, choices, module, device, team))
     settings = trainer.settings
 
-    # Embeddings made again, or on another machine, differ in their last bits.
-    data = fingerprints(problem, with_inputs=encoder is None) | encoder_fingerprint(encoder)
+    data: dict[str, str] = {}
+    if folder or team.size > 1:  # Otherwise nothing will ever be compared with them.
+        # Embeddings made again, or on another machine, differ in their last bits.
+        data = fingerprints(problem, with_inputs=encoder is None) | encoder_fingerprint(encoder)
     if earlier:
         require_same_data(earlier["data"], data)
     if any(theirs != data for theirs in team.everyones(data)):

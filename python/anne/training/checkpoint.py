@@ -1,15 +1,15 @@
 """All that a run needs to go on after an epoch, as a safetensors file."""
 
-import json
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from torch import Tensor
 
 from anne.errors import InputError
+from anne.training.tensor_file import pack, read_about
 
 CHECKPOINT_VERSION = 1
 
@@ -28,18 +28,13 @@ class Checkpoint:
             "history": self.history,
             "seconds": self.seconds,
         }
-        # Copies, since a caller's module may hold one tensor under two names.
-        tensors = {
-            key: value.to("cpu", copy=True).contiguous() for key, value in self.tensors.items()
-        }
-        return safetensors.torch.save(tensors, {"anne": json.dumps(about)})
+        return pack(self.tensors, about)
 
 
 def read_checkpoint(path: Path) -> Checkpoint | None:
     """None if the file is missing or cut off."""
     try:
-        with safe_open(path, "pt") as file:
-            about = json.loads(file.metadata()["anne"])
+        about = read_about(path)
         if about["format_version"] <= CHECKPOINT_VERSION:
             tensors = safetensors.torch.load(path.read_bytes())
             return Checkpoint(tensors, about["history"], about["seconds"])

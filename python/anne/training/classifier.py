@@ -1,6 +1,5 @@
 """A trained network with its preprocessing and class names, and the file that keeps them."""
 
-import json
 import os
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
@@ -11,7 +10,7 @@ import numpy as np
 import pandas as pd
 import safetensors.torch
 import torch
-from safetensors import SafetensorError, safe_open
+from safetensors import SafetensorError
 from torch import nn
 
 from anne.data.augment_crops import Cropper
@@ -23,6 +22,7 @@ from anne.models import CUSTOM, build_network
 from anne.training.devices import pick_device
 from anne.training.feed import check_fit, plain_batches
 from anne.training.progress import Display
+from anne.training.tensor_file import pack, read_about
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
@@ -135,13 +135,8 @@ class Classifier:
 
 
 def serialise(classifier: Classifier) -> bytes:
-    # Copies, since a caller's module may hold one tensor under two names.
-    weights = {
-        key: value.to("cpu", copy=True).contiguous()
-        for key, value in classifier.model.state_dict().items()
-    }
     about = {"format_version": FORMAT_VERSION} | asdict(classifier._blueprint)
-    return safetensors.torch.save(weights, {"anne": json.dumps(about)})
+    return pack(classifier.model.state_dict(), about)
 
 
 def load(
@@ -184,8 +179,7 @@ def read_model(path: Path) -> tuple[Blueprint, dict[str, torch.Tensor]]:
     if not path.is_file():
         raise InputError(f"{path} does not exist. Name the folder of a run that has finished.")
     try:
-        with safe_open(path, "pt") as file:
-            about = json.loads(file.metadata()["anne"])
+        about = read_about(path)
         if about["format_version"] > FORMAT_VERSION:
             raise InputError(f"{path} was written by a later release of anne. Upgrade to read it.")
         known = {key.name: about[key.name] for key in fields(Blueprint) if key.name in about}
