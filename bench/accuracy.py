@@ -11,7 +11,7 @@ import sys
 from statistics import fmean
 from typing import NamedTuple
 
-from anne.training.demo import run_demo
+from anne.demo import run_demo
 from bench.tasks import Task, cifar10n, command_line, fashion, figures, long_tail, print_table
 
 METHODS = ("anne", "rankmatch")

@@ -9,7 +9,7 @@ import argparse
 import sys
 from statistics import fmean, stdev
 
-from anne.training.methods import METHODS
+from anne.methods.registry import METHODS
 from bench.tasks import Task, cifar10n, command_line, fashion, figures, print_table
 
 TASKS = {

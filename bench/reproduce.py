@@ -21,10 +21,10 @@ from typing import Any
 import torch
 
 import anne
-from anne.data.known import find_known
+from anne.data.readers.known import find_known
 from anne.errors import InputError
-from anne.recipes import Recipe, list_recipes
-from anne.training.settings import Settings, check_choices, resolve, with_recipe
+from anne.methods.recipes import Recipe, list_recipes
+from anne.methods.settings import Settings, check_choices, resolve, with_recipe
 
 # A run on under 99% of these is marked. The slack admits damaged files, and WebVision's is rounded.
 FULL_SAMPLES = {

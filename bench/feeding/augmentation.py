@@ -17,11 +17,11 @@ from torch import Tensor
 from torchvision import transforms
 from torchvision.transforms import autoaugment, v2
 
-from anne.data import augment_policy
-from anne.data.augment_basic import Randomness
-from anne.data.views import ImageViews
+from anne.augment import policy as augment_policy
+from anne.augment.basic import Randomness
+from anne.augment.views import ImageViews
+from anne.feeding.feeds import DeviceFeed
 from anne.objectives.base import Draw
-from anne.training.feed import DeviceFeed
 from bench import epoch
 from bench.feeding import Line
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 import anne
 import anne_core
-from anne.recipes import find_recipe
+from anne.methods.recipes import find_recipe
 from anne_core import _inputs
 from bench import epoch
 from bench.feeding import Line

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 from anne.errors import InputError
 
 if TYPE_CHECKING:
-    from anne.audit.label_errors import find_label_errors
+    from anne.auditing.label_errors import find_label_errors
     from anne.estimator import RobustClassifier
-    from anne.selection.api import select
+    from anne.inference.classifier import Classifier, load
+    from anne.methods.select import select
     from anne.selection.types import Selection
     from anne.training.api import train
-    from anne.training.classifier import Classifier, load
     from anne.training.run import Run
 
 __all__ = [
@@ -28,13 +28,13 @@ __all__ = [
 
 # These import torch, which takes seconds, so they load on first use.
 _HOMES = {
-    "Classifier": "anne.training.classifier",
+    "Classifier": "anne.inference.classifier",
     "RobustClassifier": "anne.estimator",
     "Run": "anne.training.run",
     "Selection": "anne.selection.types",
-    "find_label_errors": "anne.audit.label_errors",
-    "load": "anne.training.classifier",
-    "select": "anne.selection.api",
+    "find_label_errors": "anne.auditing.label_errors",
+    "load": "anne.inference.classifier",
+    "select": "anne.methods.select",
     "train": "anne.training.api",
 }
 

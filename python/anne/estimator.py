@@ -11,8 +11,8 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from anne.errors import InputError
+from anne.methods.settings import check_choices
 from anne.training.api import train
-from anne.training.settings import check_choices
 
 _ROWS_AT_ONCE = 8192
 

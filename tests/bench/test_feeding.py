@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from anne.data import augment_policy
+from anne.augment import policy as augment_policy
 from bench import epoch
 from bench.feeding import augmentation, folder
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 import torch
 
-from anne.recipes import list_recipes
-from anne.training.settings import resolve, with_recipe
+from anne.methods.recipes import list_recipes
+from anne.methods.settings import resolve, with_recipe
 from anne.training.trainer import Trainer
 from bench import epoch, reproduce
 

@@ -39,7 +39,7 @@ def test_help_does_not_import_torch():
 
 
 def test_help_names_every_method(anne):
-    from anne.training.methods import METHODS
+    from anne.methods.registry import METHODS
 
     text = "".join(anne("train --help")[1].partition("--method")[2].split("--variant")[0].split())
     assert [method for method in METHODS if method not in text] == []
@@ -88,7 +88,7 @@ def test_a_mistake_gets_one_line(anne, line, message):
 
 
 def test_the_demo_compares_both_methods_and_spares_an_earlier_one(anne, tmp_path, monkeypatch):
-    from anne.training import demo
+    from anne import demo
 
     # The full demo's accuracy is bench/accuracy.py's to check.
     monkeypatch.setattr(demo, "_EPOCHS", 6)

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
-from anne.training.curves import draw_curves
-from anne.training.overlay import read_metrics
+from anne.runs.curves import draw_curves
+from anne.runs.overlay import read_metrics
 from tests.cli.test_commands import anne  # noqa: F401
 
 

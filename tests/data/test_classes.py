@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anne.data.classes import as_labels, encode, find_classes, lookalike_notes
+from anne.data.labels.classes import as_labels, encode, find_classes, lookalike_notes
 from anne.errors import InputError
 
 

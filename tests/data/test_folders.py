@@ -2,7 +2,7 @@ import shutil
 
 import pytest
 
-from anne.data.sources import held_out_splits, read_samples
+from anne.data.loading import held_out_splits, read_samples
 from anne.errors import InputError
 from tests.data.trees import build_class_folders, labels_shown, picture, write
 

@@ -8,9 +8,9 @@ import pytest
 import torch
 from torchvision.datasets import CIFAR10, CIFAR100, cifar
 
-from anne.data.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
-from anne.data.images import ImageFiles
-from anne.data.sources import held_out_splits, read_samples
+from anne.data.inputs.decoding import ImageFiles
+from anne.data.loading import held_out_splits, read_samples
+from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
 from anne.errors import InputError
 from tests.data import trees
 from tests.data.trees import labels_shown, write, write_human_labels

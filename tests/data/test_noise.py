@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from anne.data.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
-from anne.data.images import as_image_files
-from anne.data.noise import add_noise, parse_noise
+from anne.data.inputs.decoding import as_image_files
+from anne.data.labels.noise import add_noise, parse_noise
+from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
 from anne.errors import InputError
 
 PER_CLASS = 4000

@@ -4,8 +4,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from anne.data.images import ImageFiles
-from anne.data.sources import held_out_splits, read_samples
+from anne.data.inputs.decoding import ImageFiles
+from anne.data.loading import held_out_splits, read_samples
 from anne.errors import InputError
 from tests.data import trees
 from tests.data.trees import labels_shown, picture, write, write_image_parquet

@@ -1,7 +1,7 @@
 from PIL import Image
 
-from anne.data import progress
-from anne.data.sources import read_samples
+from anne.data.loading import read_samples
+from anne.runtime import progress
 
 
 def test_checking_a_folder_shows_progress_only_when_asked(tmp_path, monkeypatch, capsys):

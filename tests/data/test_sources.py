@@ -5,7 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anne.data.sources import read_samples
+from anne.data.loading import read_samples
 from anne.errors import InputError
 from tests.data.trees import write
 
@@ -149,5 +149,5 @@ def test_a_table_that_does_not_fit(read, text, options, cause):
 
 
 def test_reading_does_not_import_torch():
-    code = "import sys, anne.data.sources, anne.data.noise; sys.exit('torch' in sys.modules)"
+    code = "import sys, anne.data.loading, anne.data.labels.noise; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
-from anne.data.noise import add_noise, parse_noise
-from anne.data.sources import read_samples
+from anne.data.labels.noise import add_noise, parse_noise
+from anne.data.loading import read_samples
 from anne.errors import InputError
 
 

@@ -7,9 +7,9 @@ from torch.nn.functional import pad
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy, InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
-from anne.data import augment_policy
-from anne.data.augment_basic import Randomness, crop_and_flip, cut_out, scale_brightness
-from anne.data.views import FeatureViews, ImageViews
+from anne.augment import policy as augment_policy
+from anne.augment.basic import Randomness, crop_and_flip, cut_out, scale_brightness
+from anne.augment.views import FeatureViews, ImageViews
 
 
 def seeded(*key):

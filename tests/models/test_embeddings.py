@@ -6,11 +6,11 @@ import torch
 import transformers
 from PIL import Image
 
-from anne.data.images import ImageFiles
+from anne.data.inputs.decoding import ImageFiles
+from anne.encoders import pretrained as encoders
+from anne.encoders.cache import EmbeddingCache
+from anne.encoders.embedding import embed
 from anne.errors import InputError
-from anne.models import encoders
-from anne.models.embedding_cache import EmbeddingCache
-from anne.models.embeddings import embed
 from tests.models.tiny_encoders import SIZES, image_encoder, text_encoder
 
 IMAGES = np.random.default_rng(0).integers(256, size=(70, 12, 12, 3), dtype=np.uint8)

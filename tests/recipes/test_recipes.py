@@ -6,9 +6,9 @@ import torch
 
 import anne
 from anne.cli.recipes import recipes as command
-from anne.data.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
-from anne.recipes import find_recipe, list_recipes
-from anne.training.settings import resolve, with_recipe
+from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
+from anne.methods.recipes import find_recipe, list_recipes
+from anne.methods.settings import resolve, with_recipe
 from anne.training.trainer import stepped_lr
 from tests.data import trees
 

@@ -6,7 +6,7 @@ import torch
 from sklearn.cluster import KMeans
 
 import anne
-from anne.selection.api import SELECTORS
+from anne.methods.select import SELECTORS
 from anne.selection.kmeans import kmeans
 from tests.selection.test_mixture import reference as mixture_posterior
 from tests.selection.test_select import scene, vote

@@ -39,7 +39,7 @@ def labelled_data(kind, root):
     [("folder", "sym"), ("damaged rows", "idn"), ("named rows", "asym"), ("plain rows", "idn")],
 )
 def test_the_saved_labels_repeat_the_run(tmp_path, monkeypatch, kind, noise, limit):
-    monkeypatch.setattr("anne.training.folder.draw_curves", lambda _: Unsaved())
+    monkeypatch.setattr("anne.runs.folder.draw_curves", lambda _: Unsaved())
     given = labelled_data(kind, tmp_path) | {"limit": limit, "holdout": 0.2, "method": "ce"}
     first = quick(**given, noise=f"{noise}:0.5", out=tmp_path / "run")
     saved = {"labels": tmp_path / "run/noisy_labels.csv", "true_label_column": "true_label"}

@@ -15,8 +15,8 @@ import safetensors.torch
 import torch
 
 import anne
+from anne.runs.folder import RunFolder
 from anne.training import api
-from anne.training.folder import RunFolder
 from tests.data import trees
 
 EPOCHS = 10
@@ -167,7 +167,7 @@ def test_another_encoder_is_refused(tmp_path, monkeypatch):
         about = {"fingerprint": str(time.time_ns()), "digests": [], "computed": 0}
         return SimpleNamespace(vectors=vectors, encoder=name, **about)
 
-    monkeypatch.setattr("anne.models.embeddings.embed", embed)
+    monkeypatch.setattr("anne.encoders.embedding.embed", embed)
     given = arguments(tmp_path, epochs=2, resume=True)
     stop_after(monkeypatch, 1, **given, encoder="hub/one")
     with pytest.raises(anne.InputError, match="the encoders differ"):
@@ -212,7 +212,7 @@ def test_a_recipe_named_again_does_not_undo_earlier_flags(tmp_path):
 
 
 def test_two_runs_cannot_write_to_one_folder(tmp_path, monkeypatch):
-    monkeypatch.setattr("anne.training.folder._SECONDS_FOR_THE_LOCK", 0)
+    monkeypatch.setattr("anne.runs.folder._SECONDS_FOR_THE_LOCK", 0)
     refusals = []
 
     def intrude():

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from anne.training.settings import Settings, resolve
+from anne.methods.settings import Settings, resolve
 from anne.training.trainer import cosine_lr
 
 

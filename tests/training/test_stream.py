@@ -10,14 +10,14 @@ from scipy.stats import ks_2samp
 from torchvision import transforms
 
 import anne
-from anne.data.augment_basic import Randomness
-from anne.data.augment_crops import Cropper
-from anne.data.augment_policy import rand_augment
-from anne.data.sources import read_samples
+from anne.augment.basic import Randomness
+from anne.augment.crops import Cropper
+from anne.augment.policy import rand_augment
+from anne.data.loading import read_samples
+from anne.feeding import disk as stream
+from anne.feeding import feeds
+from anne.methods.settings import Settings
 from anne.objectives.base import Draw
-from anne.training import feed as feeds
-from anne.training import stream
-from anne.training.settings import Settings
 from tests.data import trees
 
 CPU = torch.device("cpu")

@@ -4,13 +4,13 @@ import numpy as np
 import pytest
 import torch
 
-from anne.data.augment_basic import Randomness
-from anne.data.views import ImageViews
+from anne.augment.basic import Randomness
+from anne.augment.views import ImageViews
+from anne.feeding.feeds import DeviceFeed, build_views
+from anne.methods.registry import METHODS
+from anne.methods.settings import resolve
 from anne.models import build_network
 from anne.objectives.base import Batch, Draw
-from anne.training.feed import DeviceFeed, build_views
-from anne.training.methods import METHODS
-from anne.training.settings import resolve
 from anne.training.trainer import Trainer, build_optimiser
 from tests.training.test_train import images, same_weights
 

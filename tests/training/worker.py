@@ -10,12 +10,12 @@ from torch import distributed, nn
 from torch.nn.parallel import DistributedDataParallel
 
 import anne
+from anne.methods.registry import METHODS
+from anne.methods.select import SELECTORS
 from anne.models import Network
 from anne.objectives.base import Batch, ObjectiveOptions
 from anne.objectives.rankmatch import RankMatch
-from anne.selection.api import SELECTORS
-from anne.training.launch import join
-from anne.training.methods import METHODS
+from anne.runtime.launch import join
 from anne_core import _inputs
 
 team, _ = join("cpu")

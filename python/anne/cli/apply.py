@@ -35,9 +35,9 @@ def apply(
     ] = None,
 ) -> None:
     """Write a new label table with an audit's corrections. A dropped row keeps an empty label."""
-    from anne.audit.apply import apply_decisions
-    from anne.data.classes import some
-    from anne.data.columns import Columns
+    from anne.auditing.apply.editing import apply_decisions
+    from anne.data.labels.classes import some
+    from anne.data.labels.columns import Columns
 
     outcome = apply_decisions(
         table.expanduser(),

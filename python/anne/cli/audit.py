@@ -36,13 +36,13 @@ def audit(
     ] = None,
 ) -> None:
     """Find wrong labels, duplicates and outliers, and write a page to review them on."""
-    from anne.audit.pipeline import Sources, run_audit
-    from anne.data.progress import showing
+    from anne.auditing.pipeline import Sources, run_audit
+    from anne.runtime.progress import showing
 
     if show < 1:
         raise InputError(f"--show must be at least 1, not {show}.")
     if device is not None:
-        from anne.training.devices import pick_device
+        from anne.runtime.devices import pick_device
 
         device = str(pick_device(device))
     out = out.expanduser()

@@ -22,7 +22,7 @@ def demo(
         out = next(folder for folder in folders if not folder.exists())
     print("Scrambling half the labels of scikit-learn's digits, then training twice.", flush=True)
 
-    from anne.training.demo import PICTURE, run_demo
+    from anne.demo import PICTURE, run_demo
 
     runs = run_demo(out, seed)
     print("\nAccuracy on digits that neither has seen:")

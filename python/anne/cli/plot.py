@@ -13,7 +13,7 @@ def plot(
     out: Annotated[Path, option("FILE", "The picture: .png, .pdf or .svg.")],
 ) -> None:
     """Overlay the curves of runs: accuracy, the selection, and each confidence set."""
-    from anne.training.overlay import plot_runs
+    from anne.runs.overlay import plot_runs
 
     plot_runs([run.expanduser() for run in runs], out.expanduser())
     print(f"Wrote {out}.")

@@ -31,8 +31,8 @@ def predict(
     if out.suffix.lower() != ".csv":
         raise InputError(f"--out {out}: the predictions are CSV, so name the file *.csv.")
 
-    from anne.data.tables import write_table
-    from anne.training.classifier import load
+    from anne.data.tables.reading import write_table
+    from anne.inference.classifier import load
 
     classifier = load(run, device=device)
     table = classifier.predict(data, id_column=id_column, text_column=text_column, split=split)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from anne.recipes import Recipe, find_recipe, list_recipes
+from anne.methods.recipes import Recipe, find_recipe, list_recipes
 
 
 def recipes(

@@ -8,7 +8,7 @@ from typer import Argument, Option
 from anne.cli.options import Device, IdColumn, LabelColumn, Labels, TextColumn, option
 from anne.cli.stopping import is_lead, resumable
 from anne.errors import InputError
-from anne.recipes import find_recipe
+from anne.methods.recipes import find_recipe
 
 
 def train(
@@ -89,7 +89,8 @@ def train(
         choices[key] = value
 
     with resumable():
-        from anne.training import api, settings
+        from anne.methods import settings
+        from anne.training import api
 
         settings.Settings.check(choices)  # so that --set cannot pass for another argument
         run = api.train(

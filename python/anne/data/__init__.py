@@ -1,1 +1,1 @@
-"""Sources of samples, label tables, synthetic noise and augmentation."""
+"""From a user's arguments to a `Dataset`. Start at `loading.py`."""

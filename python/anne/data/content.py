@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from anne.data import progress
-from anne.data.images import MAX_SIDE_IN_MEMORY, ImageFiles, to_pillow
-from anne.data.samples import Inputs, kind_of
+from anne.data.dataset import Inputs, kind_of
+from anne.data.inputs.decoding import MAX_SIDE_IN_MEMORY, ImageFiles, to_pillow
+from anne.runtime import progress
 
 
 def image_at(images: Inputs, row: int, least_side: int) -> Image.Image:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from anne.data.views import View
+from anne.augment.views import View
 from anne.models import Network
 from anne.options import NonNegativeFloat, Options, PositiveInt, Share
 

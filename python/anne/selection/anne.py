@@ -6,10 +6,10 @@ import torch
 from torch import Tensor
 
 import anne_core
-from anne.selection.appeal import hear_appeals
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
+from anne.selection.rescue import hear_appeals
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Evidence, Selection
 from anne.selection.vote import vote

@@ -6,10 +6,10 @@ from torch import Tensor
 from torch.nn.functional import normalize
 
 import anne_core
-from anne.selection.appeal import hear_appeals
 from anne.selection.exact import widen
 from anne.selection.kmeans import kmeans
 from anne.selection.options import SelectionOptions
+from anne.selection.rescue import hear_appeals
 from anne.selection.small_loss import judge_by_loss
 from anne.selection.types import Evidence, Selection
 

@@ -3,11 +3,11 @@
 import torch
 from torch import Tensor
 
-from anne.selection.appeal import hear_appeals
 from anne.selection.exact import widen
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
+from anne.selection.rescue import hear_appeals
 from anne.selection.types import Evidence, Selection
 
 

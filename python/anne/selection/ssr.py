@@ -2,9 +2,9 @@
 
 from torch import Tensor
 
-from anne.selection.appeal import hear_appeals
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
+from anne.selection.rescue import hear_appeals
 from anne.selection.types import Evidence, Selection
 from anne.selection.vote import vote
 

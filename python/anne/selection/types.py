@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
-from anne.processes import ALONE, Team
+from anne.runtime.processes import ALONE, Team
 from anne.selection.options import SelectionOptions
 
 Array = TypeVar("Array")

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 import anne_core
-from anne.processes import Team
+from anne.runtime.processes import Team
 
 
 def vote(

@@ -11,21 +11,22 @@ from typing import Any
 import torch
 from torch import nn
 
-from anne.data.datasets import float_shape
-from anne.data.progress import showing
+from anne.data.readers.torch_datasets import float_shape
 from anne.errors import InputError
+from anne.feeding.feeds import Feed
+from anne.inference.classifier import Blueprint, Classifier
+from anne.methods.settings import Settings, check_choices, with_recipe
 from anne.models import CUSTOM
-from anne.processes import Team
+from anne.runs.board import require_tensorboard
+from anne.runs.checkpoint import Checkpoint
+from anne.runs.folder import Progress, RunFolder
+from anne.runtime.launch import in_turns, join, was_restarted
+from anne.runtime.processes import Team
+from anne.runtime.progress import showing
 from anne.training.assembly import set_up
-from anne.training.board import require_tensorboard
-from anne.training.checkpoint import Checkpoint
-from anne.training.classifier import Blueprint, Classifier
-from anne.training.feed import Feed
-from anne.training.folder import Progress, RunFolder
-from anne.training.launch import in_turns, join, was_restarted
+from anne.training.display import Display
 from anne.training.metrics import Record, Scorer
 from anne.training.problem import Problem, Split, pose
-from anne.training.progress import Display
 from anne.training.reading import Sources
 from anne.training.resume import (
     earlier_choices,
@@ -34,7 +35,6 @@ from anne.training.resume import (
     require_same_data,
 )
 from anne.training.run import Run
-from anne.training.settings import Settings, check_choices, with_recipe
 from anne.training.subsets import SubsetTrainer
 from anne.training.trainer import Trainer
 

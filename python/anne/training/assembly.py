@@ -5,13 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from anne.data.datasets import float_shape
-from anne.data.samples import Inputs, kind_of
+from anne.data.dataset import Inputs, kind_of
+from anne.data.readers.torch_datasets import float_shape
+from anne.feeding.feeds import Feeds, open_feeds
+from anne.methods.settings import Settings, input_choices, input_shape, resolve
 from anne.models import CUSTOM, build_network, is_from_timm
-from anne.processes import Team
-from anne.training.feed import Feeds, open_feeds
+from anne.runtime.processes import Team
 from anne.training.problem import Problem
-from anne.training.settings import Settings, input_choices, input_shape, resolve
 from anne.training.subsets import SubsetTrainer
 from anne.training.trainer import Stream, Trainer, seeded_torch
 

@@ -9,7 +9,7 @@ import pandas as pd
 from numpy.typing import NDArray
 from torch import Tensor
 
-from anne.data.classes import encode
+from anne.data.labels.classes import encode
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Selection
 from anne.training.problem import Problem

@@ -2,7 +2,7 @@
 
 import torch
 
-from anne.training.settings import Settings
+from anne.methods.settings import Settings
 
 
 def compute_type(settings: Settings, device: torch.device) -> torch.dtype:

@@ -7,12 +7,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anne.data.classes import encode, find_classes, some
-from anne.data.noise import add_noise, parse_noise
-from anne.data.samples import Inputs, Samples
+from anne.data.dataset import Inputs, Samples
+from anne.data.labels.classes import encode, find_classes, some
+from anne.data.labels.noise import add_noise, parse_noise
 from anne.errors import InputError
+from anne.methods.settings import Settings
 from anne.training.reading import Material
-from anne.training.settings import Settings
 from anne.training.trainer import Stream
 
 OPEN_SET = "(open set)"  # the true label of a sample whose input was replaced

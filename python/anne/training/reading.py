@@ -7,14 +7,14 @@ from typing import Any
 
 import torch
 
-from anne.data.classes import encode, find_classes
-from anne.data.known import find_known
-from anne.data.noise import parse_noise
-from anne.data.samples import Inputs, Samples, kind_of
-from anne.data.sources import held_out_splits, read_samples
+from anne.data.dataset import Inputs, Samples, kind_of
+from anne.data.labels.classes import encode, find_classes
+from anne.data.labels.noise import parse_noise
+from anne.data.loading import held_out_splits, read_samples
+from anne.data.readers.known import find_known
 from anne.errors import InputError
-from anne.training.progress import Display
-from anne.training.settings import Settings
+from anne.methods.settings import Settings
+from anne.training.display import Display
 
 
 @dataclass
@@ -114,7 +114,7 @@ class Sources:
             samples = material.samples = replace(samples, notes=(*samples.notes, note))
 
     def _embed(self, material: Material, device: torch.device, display: Display) -> None:
-        from anne.models.embeddings import embed  # Only this needs Hugging Face's libraries.
+        from anne.encoders.embedding import embed  # Only this needs Hugging Face's libraries.
 
         kind = kind_of(material.samples.inputs)
 

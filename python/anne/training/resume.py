@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from anne.data.datasets import DatasetImages
-from anne.data.images import ImageFiles
-from anne.data.samples import Inputs
+from anne.data.dataset import Inputs
+from anne.data.inputs.decoding import ImageFiles
+from anne.data.readers.torch_datasets import DatasetImages
 from anne.errors import InputError
+from anne.methods.settings import Settings
 from anne.training.problem import Problem
-from anne.training.settings import Settings
 
 # These say how to compute, not what.
 _FREE_TO_CHANGE = ("workers", "precision", "compile", "tensorboard")

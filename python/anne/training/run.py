@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 from torch import nn
 
-from anne.training.classifier import Classifier
+from anne.inference.classifier import Classifier
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -9,14 +9,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from anne.data.augment_basic import Randomness, send
-from anne.data.samples import seeded
+from anne.augment.basic import Randomness, send
+from anne.data.dataset import seeded
+from anne.feeding.feeds import Feed
+from anne.methods.settings import Settings
 from anne.models import Network
 from anne.objectives.base import Draw
-from anne.processes import ALONE, Team
+from anne.runtime.processes import ALONE, Team
 from anne.selection.types import Selection
-from anne.training.feed import Feed
-from anne.training.settings import Settings
 from anne.training.trainer import Epoch, Trainer
 
 

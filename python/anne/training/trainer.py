@@ -13,18 +13,18 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from anne.data.augment_basic import Randomness, send
-from anne.data.views import View
+from anne.augment.basic import Randomness, send
+from anne.augment.views import View
 from anne.errors import InputError
+from anne.feeding.feeds import Feed
+from anne.methods.registry import METHODS
+from anne.methods.settings import Settings
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective
 from anne.objectives.cross_entropy import CrossEntropy
-from anne.processes import ALONE, Team
+from anne.runtime.processes import ALONE, Team
 from anne.selection.types import Evidence, Selection, Selector
-from anne.training.feed import Feed
-from anne.training.methods import METHODS
 from anne.training.precision import autocast, compute_type
-from anne.training.settings import Settings
 
 
 class Stream(IntEnum):

@@ -1,0 +1,139 @@
+"""`anne apply`: a new label table from decisions, with duplicates and outliers dropped if asked."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from anne.auditing.apply.decisions import (
+    EXPECTED_COLUMNS,
+    Decision,
+    Mention,
+    mentions,
+    read_decisions,
+)
+from anne.auditing.apply.sheets import LabelSheet, open_labels
+from anne.auditing.folder import read_summary
+from anne.data.labels.classes import key_of, some
+from anne.data.labels.columns import Columns, id_key
+from anne.data.tables.reading import Table, read_table
+from anne.errors import InputError
+
+
+@dataclass
+class Outcome:
+    counts: Counter[str] = field(default_factory=Counter)
+    """Rows that were `relabelled`, `dropped`, `kept`, or dropped as `duplicates` or `outliers`."""
+    unmatched: list[Any] = field(default_factory=list)
+    stale: list[Any] = field(default_factory=list)
+    """Ids whose label has changed since the audit."""
+    notes: list[str] = field(default_factory=list)
+
+
+def apply_decisions(
+    source: Path,
+    decisions_file: Path,
+    out: Path,
+    columns: Columns,
+    *,
+    min_probability: float | None = None,
+    drop_duplicates: bool = False,
+    drop_outliers: bool = False,
+    audit: Path | None = None,
+) -> Outcome:
+    for own in (source, decisions_file):
+        if out.exists() and own.exists() and out.samefile(own):
+            raise InputError(f"--out {out} would overwrite the input. Choose another name.")
+    if out.exists():
+        raise InputError(f"{out} already exists. Choose another --out, or delete it.")
+    decisions = read_decisions(read_table(decisions_file, EXPECTED_COLUMNS), min_probability)
+    audit = audit or decisions_file.parent
+    if min_probability is not None:
+        read_summary(decisions_file.parent)  # Findings have the version of their folder.
+    if (drop_duplicates or drop_outliers) and not read_summary(audit):
+        raise InputError(f"There is no audit in {audit}. Name its folder with --audit.")
+
+    sheet = open_labels(source, columns, [decision.sample.id for decision in decisions])
+    edit = _Edit(sheet)
+    if min_probability is not None and min_probability < 0.5:
+        edit.outcome.notes.append(
+            "Only suspects have a suggestion, so a --min-probability under 0.5 acts as 0.5."
+        )
+    for decision in decisions:
+        edit.decide(decision)
+    if decisions and len(edit.outcome.unmatched) == len(decisions):
+        raise InputError(
+            f"No id in {decisions_file} ({some(edit.outcome.unmatched, most=3)}) is among those of "
+            f"{source} ({some(sheet.row_of, most=3)}). Choose the column with --id-column."
+        )
+    if drop_outliers:
+        for sample in mentions(read_table(audit / "outliers.csv", EXPECTED_COLUMNS)):
+            edit.drop_unless_reviewed(edit.find(sample), "outliers")
+    if drop_duplicates:
+        edit.drop_duplicates(read_table(audit / "duplicates.csv", EXPECTED_COLUMNS))
+    sheet.save(edit.changes, out)
+    # A typing slip, or a spreadsheet that turned 007 into 7, would show here.
+    if new := set(map(key_of, edit.changes.values())) - {None, *map(key_of, sheet.labels)}:
+        edit.outcome.notes.append(f"These classes are new: {some(sorted(map(repr, new)))}.")
+    return edit.outcome
+
+
+class _Edit:
+    def __init__(self, sheet: LabelSheet) -> None:
+        self.sheet = sheet
+        self.changes: dict[int, Any] = {}
+        self.outcome = Outcome(notes=list(sheet.notes))
+        self._reviewed: set[int] = set()
+
+    def find(self, sample: Mention) -> int | None:
+        key = id_key(sample.id)
+        if sample.table_row is not None and not (self.sheet.has_ids and key in self.sheet.row_of):
+            key = sample.table_row
+        if (row := self.sheet.row_of.get(key)) is None:
+            self.outcome.unmatched.append(sample.id)
+        return row
+
+    def decide(self, decision: Decision) -> None:
+        if (row := self.find(sample := decision.sample)) is None:
+            return
+        current = key_of(self.sheet.labels[row])
+        wanted = current if decision.word == "keep" else key_of(decision.label)
+        if decision.word != "suggested":
+            self._reviewed.add(row)
+        if current == wanted:
+            self.outcome.counts["kept"] += 1
+        elif not sample.knows_given or current == sample.given:
+            self.changes[row] = decision.label
+            self.outcome.counts["dropped" if wanted is None else "relabelled"] += 1
+        elif self.sheet.has_ids:
+            self.outcome.stale.append(sample.id)
+        else:
+            raise InputError(
+                f"{self.sheet.name} has the label {current!r} for the sample {sample.id}, but the "
+                f"audit saw {sample.given!r}. Rows without ids are matched by position, so use the "
+                "table and the --label-column that were audited."
+            )
+
+    def _has_label(self, row: int) -> bool:
+        return key_of(self.changes.get(row, self.sheet.labels[row])) is not None
+
+    def drop_unless_reviewed(self, row: int | None, reason: str) -> None:
+        if row is not None and row not in self._reviewed and self._has_label(row):
+            if row in self.changes:
+                self.outcome.counts["relabelled"] -= 1
+            self.changes[row] = None
+            self.outcome.counts[reason] += 1
+
+    def drop_duplicates(self, table: Table) -> None:
+        """Of each group, the test set's copy or the reviewed ones stay; else the first."""
+        groups, sets = (table.frame[table.require(n, "--audit")] for n in ("group", "set"))
+        members, in_test = defaultdict(list), set()
+        for sample, group, set_name in zip(mentions(table), groups, sets, strict=True):
+            if set_name == "test":
+                in_test.add(group)
+            elif (row := self.find(sample)) is not None and self._has_label(row):
+                members[group].append(row)
+        for group, rows in members.items():
+            is_covered = group in in_test or not self._reviewed.isdisjoint(rows)
+            for row in rows if is_covered else rows[1:]:
+                self.drop_unless_reviewed(row, "duplicates")

@@ -1,0 +1,141 @@
+"""Cross-validated linear models: each row is scored by a model fitted to the other folds."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, sparse
+from sklearn.decomposition import PCA
+from sklearn.utils import gen_batches
+
+from anne.auditing.estimation.voters import FOLDS
+from anne.runtime.threads import each
+
+Floats = NDArray[np.float32]
+# Rows of one fold -> a score per class: its log-probability, up to a constant in each row.
+Opinion = Callable[[NDArray[np.intp]], Floats]
+
+_MAX_DIMENSIONS = 512
+_ROWS_AT_ONCE = 2048
+# The typical p(1 - p) of a fitted model, by which the optimiser's steps are scaled.
+_CURVATURE = 0.03
+_RIDGE = 0.15
+_ITERATIONS = 15
+
+
+def principal_components(features: NDArray[Any]) -> Floats:
+    """The standardised features, rotated to uncorrelated columns of mean variance 1."""
+    count = len(features)
+    low, high = features.min(axis=0).astype(np.float64), features.max(axis=0).astype(np.float64)
+    varies = low < high
+    if not varies.any():
+        return np.zeros((count, 1), np.float32)
+    middle, reach = low[varies] / 2 + high[varies] / 2, (high / 2 - low / 2).max()
+    points = np.empty((count, varies.sum()), np.float32)
+    for rows in gen_batches(count, _ROWS_AT_ONCE):
+        points[rows] = (features[rows].compress(varies, axis=1) - middle) / reach
+    points -= points.mean(axis=0, dtype=np.float64).astype(np.float32)
+    variance = _mean_squares(points)
+    # The floor keeps a column that hardly varies, such as a corner pixel, from being blown up.
+    points /= np.sqrt(variance + 0.1 * np.median(variance) + 1e-30)
+    pca = PCA(min(_MAX_DIMENSIONS, *points.shape), copy=False, iterated_power=2, random_state=0)
+    points = np.ascontiguousarray(pca.fit_transform(points))
+    points /= np.sqrt(_mean_squares(points).mean())
+    return points
+
+
+def discriminant(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) -> Opinion:
+    """Linear discriminant analysis, which has a closed form however many classes there are.
+
+    `targets` holds each row's weight as an example of each class.
+    """
+    width = points.shape[1]
+    weight = targets.sum(axis=1)
+    shrinkage = 0.2 + 8 * width / max(weight.sum(), 1)
+
+    def measure(held_out: int) -> tuple[Floats, Floats, Floats]:
+        inside = fold == held_out
+        members, mine = points[inside], targets[inside].T
+        sums = mine @ members
+        members *= np.sqrt(weight[inside, None])
+        return mine.sum(axis=1), sums, members.T @ members
+
+    moments = list(each(measure, range(FOLDS)))
+
+    def fit(held_out: int) -> tuple[Floats, Floats]:
+        others = moments[:held_out] + moments[held_out + 1 :]
+        size, sums, gram = (np.sum(part, axis=0, dtype=float) for part in zip(*others, strict=True))
+        size += 1e-3
+        means = sums / size[:, None]
+        within = (gram - means.T @ sums) / size.sum()
+        within += (shrinkage * np.trace(within) / width + 1e-3) * np.eye(width)
+        slopes = np.linalg.solve(within, means.T)
+        offsets = np.log(size) - (means.T * slopes).sum(axis=0) / 2
+        return slopes.astype(np.float32), offsets.astype(np.float32)
+
+    models = list(each(fit, range(FOLDS)))
+
+    def score(rows: NDArray[np.intp]) -> Floats:
+        slopes, offsets = models[fold[rows[0]]]
+        scores: Floats = points[rows] @ slopes + offsets
+        return scores
+
+    return score
+
+
+def logistic(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) -> Opinion:
+    """Ridge logistic regression on uncorrelated `points`.
+
+    All folds are fitted at once, since reading `points` is most of a step's cost.
+    """
+    (count, width), classes = points.shape, targets.shape[1]
+    ridge = np.append(np.full(width, _RIDGE * width), 0.01).astype(np.float32)
+    step = 1 / np.sqrt(_CURVATURE * count * np.append(_mean_squares(points), 1) + ridge)
+    wanted = targets.T.toarray()
+    weight = wanted.sum(axis=0)
+    trains = (fold != np.arange(FOLDS)[:, None, None]).astype(np.float32)
+
+    def coefficients(flat: NDArray[np.float64]) -> Floats:
+        scaled: Floats = (flat.reshape(-1, width + 1) * step).astype(np.float32)
+        return scaled
+
+    def batch_loss(model: Floats, rows: slice) -> tuple[float, Floats]:
+        scores = (model[:, :-1] @ points[rows].T + model[:, -1:]).reshape(FOLDS, classes, -1)
+        scores -= scores.max(axis=1, keepdims=True)
+        hit = np.einsum("fcn,cn->fn", scores, wanted[:, rows])[:, None]
+        miss = np.exp(scores.clip(-40, out=scores), out=scores)
+        norm = miss.sum(axis=1, keepdims=True)
+        miss *= weight[rows] / norm
+        miss -= wanted[:, rows]
+        miss *= trains[..., rows]
+        miss = miss.reshape(len(model), -1)
+        total = (trains[..., rows] * (weight[rows] * np.log(norm) - hit)).sum(dtype=float)
+        return total, np.column_stack([miss @ points[rows], miss.sum(axis=1)])
+
+    def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        model = coefficients(flat)
+        gradient = model * ridge
+        total = (model * gradient).sum(dtype=float) / 2
+        for part, slope in each(partial(batch_loss, model), gen_batches(count, _ROWS_AT_ONCE)):
+            total += part
+            gradient += slope
+        return float(total), (gradient * step).ravel()
+
+    start = np.zeros(FOLDS * classes * (width + 1))
+    options = {"maxiter": _ITERATIONS, "ftol": 1e-4}
+    best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", options=options)
+    models = coefficients(best.x).reshape(FOLDS, classes, -1)
+
+    def score(rows: NDArray[np.intp]) -> Floats:
+        model = models[fold[rows[0]]]
+        scores: Floats = points[rows] @ model[:, :-1].T + model[:, -1]
+        return scores
+
+    return score
+
+
+def _mean_squares(points: Floats) -> NDArray[np.float64]:
+    sums: NDArray[np.float64] = np.einsum("nd,nd->d", points, points, dtype=np.float64)
+    return sums / len(points)

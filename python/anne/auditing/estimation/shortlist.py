@@ -1,0 +1,115 @@
+"""Each row's few plausible classes, so that nothing has N×C entries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from anne.auditing.estimation.linear import Floats, Opinion
+from anne.auditing.estimation.voters import FOLDS
+from anne.runtime.threads import each
+
+_LISTED = 10
+_ALL_LISTED_UP_TO = 32
+_CELLS_AT_ONCE = 2**20
+# No opinion may rule a class out by more than this many nats.
+_MAX_DOUBT = 30
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """S slots for each of N rows, which is the last axis throughout.
+
+    With few classes, each is a slot. Otherwise the best `_LISTED` are, and two more slots hold the
+    unlisted ones: the given label if it is among them, and all the rest. Both count as class C.
+
+    Attributes:
+        scores: Opinions×S×N log-probabilities, up to a constant per row, of one class in the slot.
+        classes: S×N, or S×1 where all rows have the same slots.
+        size: How many classes each slot stands for, in the same shape.
+        given: The slot of each row's label, or -1.
+        width: C.
+    """
+
+    scores: Floats
+    classes: NDArray[np.intp]
+    size: Floats
+    given: NDArray[np.intp]
+    width: int
+
+    def take(self, rows: NDArray[np.intp]) -> "Shortlist":
+        columns = rows if self.classes.shape[1] > 1 else [0]
+        return Shortlist(
+            self.scores.take(rows, axis=2),
+            self.classes.take(columns, axis=1),
+            self.size.take(columns, axis=1),
+            self.given[rows],
+            self.width,
+        )
+
+    def best(self, values: Floats) -> NDArray[np.intp]:
+        """Each row's listed class with the highest of the S×N `values`."""
+        slot = np.where(self.classes < self.width, values, -np.inf).argmax(axis=0)
+        return np.take_along_axis(self.classes, slot[None], axis=0).ravel()
+
+    def ballots(self, chances: Floats, given: NDArray[np.int64]) -> sparse.csr_array:
+        """The N×C matrix of the S×N `chances`, without those too small to sway a vote."""
+        is_given = np.arange(len(chances))[:, None] == self.given
+        classes = np.where(is_given, given, self.classes)
+        slot, row = np.nonzero((chances > 0.01) & (classes < self.width))
+        return sparse.csr_array(
+            (chances[slot, row], (row, classes[slot, row])), (len(given), self.width)
+        )
+
+
+def shortlist(
+    opinions: Sequence[Opinion],
+    given: NDArray[np.int64],
+    fold: NDArray[np.intp],
+    width: int,
+    like: Shortlist | None,
+) -> Shortlist:
+    """Lists the classes that `like` does, so that likelihoods compare, or else the likeliest."""
+    count, everything = len(given), width <= _ALL_LISTED_UP_TO
+    scores = np.empty((len(opinions), width if everything else _LISTED + 2, count), np.float32)
+    listed = np.empty((_LISTED, count), np.intp)
+
+    def fill(rows: NDArray[np.intp]) -> None:
+        dense = np.stack([opinion(rows) for opinion in opinions])
+        dense -= dense.max(axis=2, keepdims=True)
+        if not everything:
+            top = _likeliest(dense) if like is None else like.classes[:_LISTED, rows].T
+            dense, listed[:, rows] = _condense(dense, top, given[rows]), top.T
+        scores[:, :, rows] = dense.clip(-_MAX_DOUBT).swapaxes(1, 2)
+
+    height = max(_CELLS_AT_ONCE // width, 1)
+    folds = [np.flatnonzero(fold == held_out) for held_out in range(FOLDS)]
+    list(
+        each(fill, [rows[at : at + height] for rows in folds for at in range(0, len(rows), height)])
+    )
+    if everything:
+        classes = np.arange(width)[:, None]
+        return Shortlist(scores, classes, np.ones((width, 1), np.float32), given, width)
+
+    found = listed == given
+    unlisted = (given >= 0) & ~found.any(axis=0)
+    slot = np.select([unlisted, given >= 0], [_LISTED, found.argmax(axis=0)], -1)
+    classes = np.vstack([listed, np.full((2, count), width)])
+    size = np.vstack([np.ones_like(listed), unlisted, width - _LISTED - unlisted])
+    return Shortlist(scores, classes, size.astype(np.float32), slot, width)
+
+
+def _likeliest(dense: Floats) -> NDArray[np.intp]:
+    return np.sort(np.argpartition(dense.sum(axis=0), -_LISTED, axis=1)[:, -_LISTED:], axis=1)
+
+
+def _condense(dense: Floats, top: NDArray[np.intp], given: NDArray[np.int64]) -> Floats:
+    """Opinions×rows×C scores as those of the slots. Overwrites `dense`."""
+    picked = np.take_along_axis(dense, np.column_stack([top, given])[None], axis=2)
+    # The rest are stood in for by one class of their mean probability.
+    np.put_along_axis(dense, top[None], -_MAX_DOUBT, axis=2)
+    np.exp(dense.clip(-_MAX_DOUBT, out=dense), out=dense)
+    rest = np.log(dense.sum(axis=2, keepdims=True) / (dense.shape[2] - _LISTED))
+    return np.concatenate([picked, rest], axis=2)

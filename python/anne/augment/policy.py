@@ -1,0 +1,147 @@
+"""AutoAugment and RandAugment (Cubuk et al., 2019 and 2020) on a batch of uint8 images.
+
+A torchvision transform makes one choice for a whole batch. Here each sample draws its own, and
+the samples whose sub-policies call for the same operation go through it together, each with its
+own magnitude. The policies, magnitudes and operations are those of torchvision.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch.nn.functional import avg_pool2d, grid_sample
+from torchvision.transforms import AutoAugment, AutoAugmentPolicy
+from torchvision.transforms.v2 import functional
+
+from anne.augment.basic import Randomness, send
+
+# An operation takes a signed level per image: a ninth of its full strength for each step.
+Levels = NDArray[np.float32]
+Operation = Callable[[Tensor, Levels], Tensor]
+
+
+class BatchedAutoAugment:
+    def __init__(self, policy: str = "cifar10") -> None:
+        sub_policies = AutoAugment(AutoAugmentPolicy(policy)).policies
+        # Each table has a row for each of the two steps, and a column per sub-policy.
+        steps = list(zip(*sub_policies, strict=True))
+        self._names = np.array([[name for name, _, _ in step] for step in steps])
+        self._chances = np.array([[chance for _, chance, _ in step] for step in steps])
+        self._levels = np.array([[level or 0 for _, _, level in step] for step in steps])
+
+    def __call__(self, images: Tensor, random: Randomness) -> Tensor:
+        changed, count = images, len(images)
+        chosen = random.host.integers(self._names.shape[1], size=count)
+        for names, chances, levels in zip(self._names, self._chances, self._levels, strict=True):
+            applied = np.where(random.host.random(count) < chances[chosen], names[chosen], "")
+            signed = (levels[chosen] * random.host.choice([-1, 1], count)).astype(np.float32)
+            changed = _apply(applied, signed, changed)
+        return torch.empty_like(images).copy_(changed)  # in the memory layout that came
+
+
+def rand_augment(images: Tensor, random: Randomness) -> Tensor:
+    """Two operations for each image, at torchvision's default magnitude: 9 of 30."""
+    changed = images
+    names = ["", *(name for name in OPERATIONS if name != "Invert")]
+    for _ in range(2):
+        signed = random.host.choice([-1, 1], len(images)) * 9 * (9 / 30)
+        changed = _apply(random.host.choice(names, len(images)), signed.astype(np.float32), changed)
+    return torch.empty_like(images).copy_(changed)
+
+
+def _apply(names: NDArray[np.str_], levels: Levels, images: Tensor) -> Tensor:
+    """Each image after the operation that it names, if any."""
+    # One sort makes each operation's images a slice, which is cheaper than a gather for each.
+    order = np.argsort(names, kind="stable")
+    kinds, starts = np.unique(names[order], return_index=True)
+    ordered = images.contiguous().index_select(0, send(order, images.device))
+    groups = ordered.tensor_split(starts[1:].tolist())
+    changed = [
+        OPERATIONS[name](group, levels[members]) if name else group
+        for name, group, members in zip(kinds, groups, np.split(order, starts[1:]), strict=True)
+    ]
+    return torch.cat(changed).index_select(0, send(np.argsort(order), images.device))
+
+
+def _per_image(values: NDArray[np.generic], images: Tensor) -> Tensor:
+    return send(values, images.device).view(-1, 1, 1, 1)
+
+
+def _blend(neutral: Callable[[Tensor], Tensor], images: Tensor, levels: Levels) -> Tensor:
+    """Moves away from a neutral version of each image, or towards it."""
+    pixels = images.float()
+    blended = torch.lerp(neutral(pixels), pixels, _per_image(1 + levels / 10, images))
+    return blended.clamp_(0, 255).to(torch.uint8)
+
+
+def _grey(pixels: Tensor) -> Tensor:
+    grey: Tensor = functional.rgb_to_grayscale(pixels)
+    return grey.floor()
+
+
+def _mean_grey(pixels: Tensor) -> Tensor:
+    return _grey(pixels).mean(dim=(1, 2, 3), keepdim=True)
+
+
+def _smooth(pixels: Tensor) -> Tensor:
+    """A 3×3 blur whose centre weighs 5 of 13. The border stays as it is."""
+    smooth = pixels.clone()
+    if min(pixels.shape[2:]) > 2:
+        sums = avg_pool2d(pixels, 3, stride=1, divisor_override=1)
+        smooth[..., 1:-1, 1:-1] = ((sums + 4 * pixels[..., 1:-1, 1:-1]) / 13).round_()
+    return smooth
+
+
+def _posterize(images: Tensor, levels: Levels) -> Tensor:
+    dropped_bits = np.round(np.abs(levels) * 4 / 9).astype(np.uint8)
+    return images & _per_image(np.uint8(255) << dropped_bits, images)
+
+
+def _solarize(images: Tensor, levels: Levels) -> Tensor:
+    threshold = _per_image(255 * (9 - np.abs(levels)) / 9, images)
+    return torch.where(images >= threshold, 255 - images, images)
+
+
+def _warp(kind: str, images: Tensor, levels: Levels) -> Tensor:
+    """Reads each pixel from the nearest to an affine map of its place; black from outside."""
+    count, _, height, width = images.shape
+    size = np.array([width, height], np.float32)
+    # Row i gives coordinate i of the source from (x, y, 1), all measured from the centre.
+    maps = np.tile(np.eye(2, 3, dtype=np.float32), (count, 1, 1))
+    axis = int(kind.endswith("Y"))
+    if kind == "Rotate":
+        angle = np.radians(levels * 30 / 9)
+        maps[:, 0, 0] = maps[:, 1, 1] = np.cos(angle)
+        maps[:, 0, 1], maps[:, 1, 0] = -np.sin(angle), np.sin(angle)
+    elif kind.startswith("Shear"):  # about the top left corner
+        maps[:, axis, 1 - axis] = levels * 0.3 / 9
+        maps[:, axis, 2] = maps[:, axis, 1 - axis] * size[1 - axis] / 2
+    else:
+        maps[:, axis, 2] = -np.trunc(levels / 9 * 150 / 331 * size[axis])
+    # By columns rather than by a matrix product, which a GPU may round to fewer bits.
+    columns = send(maps * 2 / size[:, None], images.device)[:, None, None].unbind(-1)
+    x = torch.arange(width, device=images.device).view(-1, 1) - (width - 1) / 2
+    y = torch.arange(height, device=images.device).view(-1, 1, 1) - (height - 1) / 2
+    grid = columns[0] * x + (columns[1] * y + columns[2])
+    return grid_sample(images.float(), grid, "nearest", align_corners=False).to(torch.uint8)
+
+
+OPERATIONS: dict[str, Operation] = {
+    "AutoContrast": lambda images, _: functional.autocontrast(images),
+    "Equalize": lambda images, _: functional.equalize(images),
+    "Invert": lambda images, _: 255 - images,
+    "Brightness": partial(_blend, torch.zeros_like),
+    "Color": partial(_blend, _grey),
+    "Contrast": partial(_blend, _mean_grey),
+    "Sharpness": partial(_blend, _smooth),
+    "Posterize": _posterize,
+    "Solarize": _solarize,
+    "Rotate": partial(_warp, "Rotate"),
+    "ShearX": partial(_warp, "ShearX"),
+    "ShearY": partial(_warp, "ShearY"),
+    "TranslateX": partial(_warp, "TranslateX"),
+    "TranslateY": partial(_warp, "TranslateY"),
+}

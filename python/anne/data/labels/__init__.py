@@ -1,0 +1,1 @@
+"""Classes, the matching of a table's rows to samples, and synthetic noise."""

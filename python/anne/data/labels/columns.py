@@ -1,0 +1,101 @@
+"""Which columns of a table hold the ids, the labels and the true labels."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.data.dataset import Labels
+from anne.data.labels.classes import as_labels, key_of, some
+from anne.data.tables.headers import column_key
+from anne.data.tables.reading import Table
+from anne.errors import InputError
+
+# What pandas calls the index that it saves along with a table.
+INDEX_COLUMNS = ("", "unnamed: 0", "__index_level_0__")
+_FRACTION = re.compile(r"-?[0-9]*[.,][0-9]+([eE][+-]?[0-9]+)?")
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The columns that the user named. A test table need not have them."""
+
+    label: str | None = None
+    id: str | None = None
+    true_label: str | None = None
+    is_test: bool = False
+    text: str | None = None
+    features: tuple[str, ...] | None = None  # those of the training data
+
+    @property
+    def names(self) -> list[str]:
+        return [name for name in (self.label, self.id, self.true_label, self.text) if name]
+
+    def find_id(self, table: Table, defaults: tuple[str, ...] = ("id", "path")) -> str | None:
+        if self.id is not None and not self.is_test:
+            return table.require(self.id, "--id-column")
+        return table.find(self.id, *defaults)
+
+    def find_true_label(self, table: Table) -> str | None:
+        if self.true_label is not None and not self.is_test:
+            return table.require(self.true_label, "--true-label-column")
+        return table.find(self.true_label)
+
+    def find_label(self, table: Table, id_column: str | None, notes: list[str]) -> str | None:
+        """The named column, else `label`, else the only one that has no other role."""
+        if self.label is not None and not self.is_test:
+            return table.require(self.label, "--label-column")
+        if (column := table.find(self.label, "label")) is not None:
+            return column
+        true_label = table.find(self.true_label)
+        candidates = [
+            column
+            for column in table.columns
+            if column not in (id_column, true_label, table.find(self.text))
+            and column_key(column) not in (*INDEX_COLUMNS, "id", "path")
+        ]
+        if self.is_test and true_label is not None and not candidates:
+            candidates = [true_label]
+        if len(candidates) > 1:
+            advice = "Name one `label`" if self.is_test else "Choose one with --label-column"
+            raise InputError(
+                f"{table.name} has no column 'label', and several that could hold the labels: "
+                f"{some(map(repr, candidates), most=20)}. {advice}."
+            )
+        if not candidates or any(map(_is_fraction, table.frame[candidates[0]])):
+            return None
+        notes.append(f"The labels are the column {candidates[0]!r} of {table.name}.")
+        return candidates[0]
+
+
+def _is_fraction(cell: Any) -> bool:
+    """A score or a measurement, and so no class."""
+    return isinstance(cell, str | float) and bool(_FRACTION.fullmatch(key_of(cell) or ""))
+
+
+def labels_in(table: Table, column: str | None) -> Labels | None:
+    if column is None:
+        return None
+    return as_labels(table.frame[column], f"{table.name}, column {column!r}", table.place)
+
+
+def ids_in(table: Table, column: str) -> NDArray[Any]:
+    """A column's values, if each row has one of its own."""
+    ids = table.frame[column].to_numpy(dtype=object)
+    first_row: dict[str, int] = {}
+    for row, value in enumerate(ids):
+        key = None if isinstance(value, list | dict) else id_key(value)
+        if key is None:
+            raise InputError(f"{table.name}, {table.place(row)}: no id in the column {column!r}.")
+        if (first := first_row.setdefault(key, row)) != row:
+            raise InputError(
+                f"{table.name} has a duplicate id: {value!r} is in the column {column!r} on "
+                f"{table.place(first)} and {table.place(row)}. Each sample needs one row."
+            )
+    return np.array(ids, dtype=object)
+
+
+def id_key(value: Any) -> str | None:
+    return key_of(value.strip() if isinstance(value, str) else value)

@@ -1,0 +1,129 @@
+"""Giving each sample its row of a label table: by id where both have ids, else by position."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.data.dataset import Labels, Listing
+from anne.data.labels.classes import some
+from anne.data.labels.columns import Columns, id_key, ids_in, labels_in
+from anne.data.tables.reading import Table
+from anne.errors import InputError
+
+
+def attach_table(listing: Listing, table: Table, columns: Columns, limit: int | None) -> None:
+    """Replace the listing's labels with the table's."""
+    id_column = columns.find_id(table)
+    listing.table_rows = None
+    if id_column is None:
+        whole, table = table, _by_position(listing, table)
+        rows = np.arange(listing.count)
+        if table is not whole:
+            listing.table_rows = whole.filled_rows()
+        elif listing.ids is not None:
+            listing.table_rows = rows
+    else:
+        table = table.without_empty_rows()
+        ids = ids_in(table, id_column)
+        if listing.ids is None or _only_numbers_rows(listing, listing.ids, ids):
+            if listing.ids is not None:
+                listing.table_rows = np.arange(listing.count)
+            rows = _by_row_number(listing, table, ids, limit)
+        else:
+            rows = _by_id(listing, listing.ids, table, ids)
+    copy_labels(listing, table, columns, id_column, rows)
+
+
+def copy_labels(
+    listing: Listing, table: Table, columns: Columns, id_column: str | None, rows: NDArray[np.intp]
+) -> None:
+    """Give sample i the labels in the table's row `rows[i]`, or none where that is -1."""
+
+    def picked(labels: Labels | None) -> Labels | None:
+        return None if labels is None else np.append(labels, np.array([None]))[rows]
+
+    label_column = columns.find_label(table, id_column, listing.notes)
+    if label_column is None:
+        raise InputError(
+            f"{table.name} has no column of labels, only {some(map(repr, table.columns))}. "
+            "Add one named `label`, or use --label-column."
+        )
+    listing.labels = picked(labels_in(table, label_column))
+    if listing.true_labels is None or table.find(columns.true_label):
+        listing.true_labels = picked(labels_in(table, columns.find_true_label(table)))
+
+
+def _only_numbers_rows(listing: Listing, own_ids: NDArray[Any], ids: NDArray[Any]) -> bool:
+    """Whether the table counts from 0 while the samples have names."""
+    numbers = set(map(str, range(listing.count)))
+    return set(map(id_key, ids)) == numbers and numbers.isdisjoint(map(id_key, own_ids))
+
+
+def _by_position(listing: Listing, table: Table) -> Table:
+    if len(table) == listing.count:
+        return table
+    filled = table.without_empty_rows()
+    empty = len(table) - len(filled)
+    if len(filled) == listing.count:
+        listing.notes.append(
+            f"Empty rows of {table.name} were skipped ({empty:,}), which leaves one per sample."
+        )
+        return filled
+    hint = ""
+    if empty:
+        hint = f" Its empty rows ({empty:,}) count as missing labels."
+    elif len(table) == listing.count - 1:
+        hint = f" If {some(map(repr, table.columns))} is data, add a header above it."
+    raise InputError(_mismatch(listing, table) + hint)
+
+
+def _mismatch(listing: Listing, table: Table) -> str:
+    return (
+        f"{table.name} has {len(table):,} rows, but {listing.name} has {listing.count:,} samples. "
+        "They are matched by position, so the counts must be equal."
+    )
+
+
+def _by_row_number(
+    listing: Listing, table: Table, ids: NDArray[Any], limit: int | None
+) -> NDArray[np.intp]:
+    """For samples with no ids of their own: 0 to N-1 are row numbers, other ids name the rows."""
+    row_of = {id_key(value): row for row, value in enumerate(ids)}
+    rows = np.array([row_of.get(str(number), -1) for number in range(listing.count)])
+    are_row_numbers = bool((rows[: len(table)] >= 0).all()) and len(table) <= listing.count
+    if are_row_numbers and len(table) >= min(listing.count, limit or listing.count):
+        if (np.diff(rows[: len(table)]) < 0).any():
+            listing.notes.append(
+                f"The ids in {table.name} are taken as row numbers of {listing.name}. "
+                "To match by position instead, remove that column."
+            )
+        return rows
+    if len(table) != listing.count:
+        raise InputError(_mismatch(listing, table))
+    listing.ids = ids
+    return np.arange(listing.count)
+
+
+def _by_id(
+    listing: Listing, own_ids: NDArray[Any], table: Table, ids: NDArray[Any]
+) -> NDArray[np.intp]:
+    row_of = {id_key(value): row for row, value in enumerate(ids)}
+    rows = np.array([row_of.get(id_key(value), -1) for value in own_ids])
+    if (rows < 0).all():
+        raise InputError(
+            f"No id in {table.name} ({some(ids, most=3)}) is among those of {listing.name} "
+            f"({some(own_ids, most=3)}). Choose the column with --id-column."
+        )
+    listing.unlisted = list(own_ids[rows < 0])
+    if listing.unlisted:
+        listing.notes.append(
+            f"{table.name} has no row, and so no label, for {len(listing.unlisted):,} of the "
+            f"samples in {listing.name}: {some(listing.unlisted)}."
+        )
+    if len(strays := np.delete(ids, rows[rows >= 0])):
+        listing.notes.append(
+            f"{listing.name} has no sample for {len(strays):,} of the ids in {table.name}: "
+            f"{some(strays)}."
+        )
+    return rows

@@ -1,0 +1,156 @@
+"""Features, images and labels held in arrays: `.npy`, `.npz` or in memory."""
+
+from collections.abc import Iterator, Mapping, Set
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.data.dataset import Inputs, Labels, Listing
+from anne.data.labels.classes import as_labels, some
+from anne.data.labels.columns import Columns
+from anne.data.tables.reading import reading
+from anne.errors import InputError
+
+
+def list_array(data: Any, name: str) -> Listing:
+    """N×d features of any real type, or uint8 images."""
+    array = _as_array(data, name)
+    if array.ndim not in (2, 3, 4) or array.size == 0:
+        raise InputError(
+            f"{name} has the shape {array.shape}. It must hold features (N×d) or images "
+            "(N×H×W or N×H×W×C), and not be empty."
+        )
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
+    notes: list[str] = []
+    if array.ndim > 2:
+        array = _as_images(array, name, notes)
+
+    def load(rows: NDArray[np.intp]) -> tuple[Inputs, dict[int, str]]:
+        chosen = np.asarray(array)[rows]  # A copy: the caller's array is never shared.
+        if array.ndim == 2:
+            return as_features(chosen, name), {}
+        return np.ascontiguousarray(chosen), {}
+
+    return Listing(name, len(array), load, notes=notes)
+
+
+def read_npy(path: Path) -> NDArray[Any]:
+    with _numpy_errors(path):
+        # Mapped, so that --limit reads only its rows.
+        return np.lib.format.open_memmap(path, mode="r")
+
+
+def list_npz(path: Path, columns: Columns, with_labels: bool) -> Listing:
+    """The inputs are `x` and the labels `y`. The column flags name other arrays."""
+    with _numpy_errors(path), path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
+
+        def find(name: str | None, *, required: bool = False) -> str | None:
+            keys = [key for key in archive.files if name and key.casefold() == name.casefold()]
+            if name and required and not keys:
+                raise InputError(
+                    f"{path} has no array {name!r}, only: {some(archive.files, most=20)}. "
+                    "Save it as np.savez(file, x=inputs, y=labels)."
+                )
+            return name if name in keys else next(iter(keys), None)
+
+        def labels(key: str | None) -> Labels | None:
+            return None if key is None else labels_for(listing, archive[key], f"{key} of {path}")
+
+        listing = list_array(archive[str(find("x", required=True))], f"x of {path}")
+        listing.name = str(path)
+        strict = with_labels and not columns.is_test
+        if with_labels:
+            listing.labels = labels(find(columns.label, required=strict) or find("y"))
+        listing.true_labels = labels(find(columns.true_label, required=strict))
+        listing.ids = labels(find(columns.id, required=strict))
+    if listing.ids is not None and len(set(listing.ids) - {None}) < listing.count:
+        raise InputError(f"{columns.id} of {path} has missing or duplicate ids.")
+    return listing
+
+
+def labels_for(listing: Listing, values: Any, name: str) -> Labels:
+    """A sequence, array or tensor as one label for each of the listing's samples."""
+    if isinstance(values, Mapping | Set) or not hasattr(values, "__len__"):
+        raise InputError(f"{name} must be a sequence of labels, not a {type(values).__name__}.")
+    if hasattr(values, "shape"):
+        # Through objects, so that pandas does not turn large integers beside a gap into floats.
+        is_pandas = hasattr(values, "iloc")
+        values = values.to_numpy(dtype=object) if is_pandas else _as_array(values, name)
+        if values.ndim == 0 or values.shape[1:] not in ((), (1,)):
+            raise InputError(
+                f"{name} has the shape {values.shape}, not one label per sample. "
+                "Turn one-hot rows into labels with argmax(axis=1)."
+            )
+        values = values.reshape(-1)
+    if len(values) != listing.count:
+        raise InputError(
+            f"{name} has {len(values):,} labels, but {listing.name} has {listing.count:,} samples."
+        )
+    return as_labels(values, name)
+
+
+def as_features(array: NDArray[Any], name: str) -> NDArray[np.float32]:
+    with np.errstate(over="ignore"):
+        features = np.ascontiguousarray(array, dtype=np.float32)
+    if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
+        row = bad[0]
+        column = np.flatnonzero(~np.isfinite(features[row]))[0]
+        value = array[row, column]
+        shown = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
+        raise InputError(
+            f"{name}: row {row} holds {shown} (column {column}; rows affected: {len(bad):,}). "
+            "Features must be finite, within the range of float32."
+        )
+    return features
+
+
+@contextmanager
+def _numpy_errors(path: Path) -> Iterator[None]:
+    with reading(path, f"a NumPy {path.suffix} file"):
+        try:
+            yield
+        except ValueError as error:
+            if isinstance(error, InputError) or "object" not in str(error).lower():
+                raise
+            raise InputError(
+                f"{path} holds pickled Python objects, which are never loaded because they can "
+                "run code. Save arrays of numbers or text, such as labels.astype(str)."
+            ) from error
+
+
+def _as_array(data: Any, name: str) -> NDArray[Any]:
+    if hasattr(data, "detach"):  # A torch tensor; NumPy has no bfloat16.
+        data = data.detach().cpu()
+        data = data.float() if "bfloat16" in str(data.dtype) else data
+        return np.asarray(data.numpy())
+    if hasattr(data, "toarray"):
+        raise InputError(f"{name} is sparse. Pass a dense array: {name}.toarray().")
+    try:
+        return np.asarray(data)
+    except ValueError as error:
+        raise InputError(f"{name} is not an array: its rows differ in shape.") from error
+
+
+def _as_images(array: NDArray[Any], name: str, notes: list[str]) -> NDArray[Any]:
+    if array.dtype != np.uint8:
+        raise InputError(
+            f"{name} has the shape of images, {array.shape}, but is {array.dtype}. Images must be "
+            "uint8, from 0 to 255; features must be N×d."
+        )
+    if array.ndim == 3:
+        return array[..., None]
+    if array.shape[3] in (1, 3):
+        return array
+    if array.shape[1] in (1, 3):
+        notes.append(f"{name} has the shape {array.shape}, and is read as N×C×H×W.")
+        return array.transpose(0, 2, 3, 1)
+    if array.shape[3] == 4:
+        notes.append(f"The fourth channel of {name} is taken as alpha, and left out.")
+        return array[..., :3]
+    raise InputError(
+        f"{name} has the shape {array.shape}. Images are N×H×W×C with 1, 3 or 4 channels."
+    )

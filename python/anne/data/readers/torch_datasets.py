@@ -1,0 +1,162 @@
+"""The caller's own map-style `Dataset`, whose items are inputs or (input, label, ...) tuples."""
+
+import io
+import random
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from anne.data.dataset import Inputs, Listing
+from anne.data.inputs.decoding import MAX_BYTES_IN_MEMORY, MAX_SIDE_IN_MEMORY, ImageFiles, to_pillow
+from anne.data.labels.classes import as_labels
+from anne.data.readers.arrays import as_features
+from anne.errors import InputError
+from anne.runtime import progress
+
+
+def is_dataset(data: object) -> bool:
+    is_array = any(hasattr(data, name) for name in ("__array__", "shape"))
+    indexable = hasattr(data, "__getitem__") and hasattr(data, "__len__")
+    return indexable and not (is_array or isinstance(data, Sequence | Mapping))
+
+
+class DatasetImages(ImageFiles):
+    """Images that stay in the Dataset until a step needs them."""
+
+    def __init__(
+        self, dataset: Any, rows: NDArray[np.intp], float_shape: tuple[int, ...] | None = None
+    ) -> None:
+        self._dataset, self._rows = dataset, rows
+        self.float_shape = float_shape
+        """C×H×W, where the items are float tensors that the caller has prepared, not pixels."""
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, int | np.integer):
+            return np.array(self.open(int(index)))
+        return DatasetImages(self._dataset, self._rows[index], self.float_shape)
+
+    def __add__(self, other: ImageFiles) -> ImageFiles:
+        raise InputError("Open-set noise cannot replace the images of a Dataset. Pass an array.")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DatasetImages, (self._dataset, self._rows, self.float_shape)
+
+    def read(self, index: int) -> NDArray[Any]:
+        values = _input_at(self._dataset, row := int(self._rows[index]))
+        if _float_shape(values) != self.float_shape:
+            raise _unlike_the_first(row, values)
+        return values
+
+    def open(self, index: int, least_side: int | None = None) -> Image.Image:
+        if self.float_shape:
+            raise InputError("This needs pixels, but the Dataset gives float tensors.")
+        return to_pillow(self.read(index)).convert("RGB")
+
+    def stored_size(self, index: int) -> tuple[int, int]:
+        return self.open(index).size
+
+    def read_bytes(self, index: int) -> bytes:
+        self.open(index).save(encoded := io.BytesIO(), "BMP")
+        return encoded.getvalue()
+
+
+def float_shape(inputs: Inputs) -> tuple[int, ...] | None:
+    return inputs.float_shape if isinstance(inputs, DatasetImages) else None
+
+
+def list_dataset(dataset: Any, with_labels: bool) -> Listing:
+    count = len(dataset)
+    if not count:
+        raise InputError("The Dataset is empty.")
+    listing = Listing("the Dataset", count, lambda rows: (_gather(dataset, rows), {}))
+    with seeded_transforms(0):
+        if with_labels and _has_label(dataset[0]):
+            with progress.counting("Reading labels", count) as advance:
+                labels = []
+                for row in range(count):
+                    labels.append(item[1] if _has_label(item := dataset[row]) else None)
+                    advance(1)
+            listing.labels = as_labels(labels, listing.name, "item {}".format)
+    return listing
+
+
+@contextmanager
+def seeded_transforms(seed: int) -> Iterator[None]:
+    """Seeds the global generators, which a Dataset's transforms draw from, and restores them."""
+    import torch
+
+    python_state, numpy_state = random.getstate(), np.random.get_state()
+    with torch.random.fork_rng([]):
+        random.seed(seed)
+        np.random.seed(seed % 2**32)
+        torch.default_generator.manual_seed(seed)
+        try:
+            yield
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+
+def _gather(dataset: Any, rows: NDArray[np.intp]) -> Inputs:
+    """Vectors, and small images of one size, become an array. Other images stay where they are."""
+    with seeded_transforms(0):
+        first = _input_at(dataset, int(rows[0]))
+        is_large = max(first.shape) > MAX_SIDE_IN_MEMORY
+        is_large |= first.nbytes * len(rows) > MAX_BYTES_IN_MEMORY
+        if first.ndim == 3 and (is_large or _float_shape(first)):
+            return DatasetImages(dataset, rows, _float_shape(first))
+        gathered = np.empty((len(rows), *first.shape), first.dtype)
+        for position, row in enumerate(rows.tolist()):
+            values = _input_at(dataset, row)
+            if (values.shape, values.dtype) != (first.shape, first.dtype):
+                if values.dtype == first.dtype == np.uint8:
+                    return DatasetImages(dataset, rows)
+                raise _unlike_the_first(row, values)
+            gathered[position] = values
+    return as_features(gathered, "the Dataset") if first.ndim == 1 else gathered
+
+
+def _has_label(item: Any) -> bool:
+    return isinstance(item, tuple | list) and len(item) > 1 and not np.isscalar(item[0])
+
+
+def _input_at(dataset: Any, row: int) -> NDArray[Any]:
+    """A float32 vector, a float32 C×H×W tensor, or uint8 H×W×C pixels."""
+    item = dataset[row]
+    item = item[0] if isinstance(item, tuple | list) and not np.isscalar(item[0]) else item
+    if isinstance(item, Image.Image) and item.mode not in ("L", "RGB"):
+        item = item.convert("RGB")
+    if hasattr(item, "detach"):
+        item = item.detach().cpu()
+        item = (item.float() if item.is_floating_point() else item).numpy()
+    values = np.asarray(item)
+    if values.dtype == np.uint8 and values.ndim in (2, 3):
+        values = np.atleast_3d(values)
+        if values.shape[2] in (1, 3):
+            return values
+        if values.shape[0] in (1, 3):
+            return values.transpose(1, 2, 0)
+    elif values.dtype.kind in {1: "fiub", 3: "f"}.get(values.ndim, ""):
+        return values.astype(np.float32, copy=False)
+    raise InputError(
+        f"Item {row} of the Dataset gives {type(item).__name__} of the shape {values.shape}. "
+        "An input must be a vector, a Pillow or uint8 image, or a float tensor of C×H×W."
+    )
+
+
+def _float_shape(values: NDArray[Any]) -> tuple[int, ...] | None:
+    return None if values.dtype == np.uint8 else values.shape
+
+
+def _unlike_the_first(row: int, values: NDArray[Any]) -> InputError:
+    return InputError(
+        f"Item {row} of the Dataset is {values.dtype} of the shape {values.shape}, "
+        "unlike the first item."
+    )

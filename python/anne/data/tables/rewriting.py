@@ -1,0 +1,170 @@
+"""Copying a table with some of its labels changed, and the rest as it was.
+
+Such a copy is the user's own table, so a name is escaped as a formula only if it was there.
+"""
+
+import csv
+import io
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from anne.data.labels.classes import key_of, some
+from anne.data.tables.reading import (
+    JSON_SUFFIXES,
+    PARQUET_SUFFIXES,
+    WORKBOOK_SUFFIXES,
+    Table,
+    escape,
+    hugging_face_features,
+    read_text,
+    reading,
+    unescape,
+)
+from anne.errors import InputError
+
+_SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
+_BYTE_ORDER_MARK = "\ufeff".encode()
+
+
+def rewrite(
+    table: Table, file: Path | None, column: str, changes: Mapping[int, Any], out: Path
+) -> None:
+    """Write `out` in the form of `file`, which `table` was read from, or as CSV or TSV."""
+    suffix = out.suffix.lower()
+    if file is not None:
+        suffixes = {file.suffix.lower(), suffix}
+        if suffixes <= set(PARQUET_SUFFIXES):
+            return _rewrite_parquet(file, column, changes, out)
+        if suffixes <= set(JSON_SUFFIXES):
+            return _rewrite_json_lines(table, file, column, changes, out)
+        if len(suffixes) == 1:
+            rewriter = _rewrite_workbook if suffix in WORKBOOK_SUFFIXES else _rewrite_separated
+            return rewriter(table, file, column, changes, out)
+    if suffix not in _SEPARATOR_OF:
+        own = f" or, like the table, {file.suffix}" if file and file.suffix != ".csv" else ""
+        raise InputError(f"--out {out.name}: the name must end in .csv, .tsv{own}.")
+    if file is not None and file.suffix.lower() in PARQUET_SUFFIXES:
+        lost = [name for name in pq.read_schema(file).names if name not in table.columns]
+        if lost:
+            raise InputError(
+                f"--out {out.name} cannot hold the column {some(map(repr, lost))} of {file}. "
+                "End the name in .parquet."
+            )
+    return _convert(table, column, changes, out)
+
+
+def _as_cell(table: Table, value: Any) -> Any:
+    """As it is, unless the table escapes it, or reading would take off its apostrophe."""
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return escape(value) if value in table.escaped or unescape(value) != value else value
+
+
+def _line(cells: list[Any], separator: str) -> str:
+    # With this line ending, a cell that holds either of its characters is quoted.
+    csv.writer(line := io.StringIO(), delimiter=separator, lineterminator="\r\n").writerow(cells)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _convert(table: Table, column: str, changes: Mapping[int, Any], out: Path) -> None:
+    rows = table.frame.to_numpy().tolist()
+    for row, label in changes.items():
+        rows[row][table.columns.index(column)] = label
+    separator = _SEPARATOR_OF[out.suffix.lower()]
+    cells = ([_as_cell(table, value) for value in row] for row in (table.columns, *rows))
+    lines = (_line(row, separator) + "\n" for row in cells)
+    out.write_bytes("".join(lines).encode(errors="backslashreplace"))
+
+
+def _rewrite_separated(
+    table: Table, file: Path, column: str, changes: Mapping[int, Any], out: Path
+) -> None:
+    assert table.layout is not None
+    separator, at = table.layout.separator, table.header.index(column)
+    lines = list(io.StringIO(read_text(file), newline=""))
+    for row, label in changes.items():
+        start = table.places[row] - 1
+        following = (lines[number] for number in range(start, len(lines)))
+        reader = csv.reader(following, delimiter=separator, skipinitialspace=table.layout.padded)
+        cells: list[Any] = next(reader)
+        cells += [""] * (at + 1 - len(cells))
+        cells[at] = _as_cell(table, label)
+        last = lines[start + reader.line_num - 1]
+        line = _line(cells, separator) + last[len(last.rstrip("\r\n")) :]
+        lines[start : start + reader.line_num] = [line] + [""] * (reader.line_num - 1)
+    _write_like(file, lines, out)
+
+
+def _rewrite_json_lines(
+    table: Table, file: Path, column: str, changes: Mapping[int, Any], out: Path
+) -> None:
+    lines = list(io.StringIO(read_text(file), newline=""))
+    for row, label in changes.items():
+        line = lines[table.places[row] - 1]
+        record = (json.loads(line) if line.strip() else {}) | {column: label}
+        ending = line[len(line.rstrip("\r\n")) :]
+        lines[table.places[row] - 1] = json.dumps(record, ensure_ascii=line.isascii()) + ending
+    _write_like(file, lines, out)
+
+
+def _write_like(file: Path, lines: list[str], out: Path) -> None:
+    with file.open("rb") as source:
+        mark = _BYTE_ORDER_MARK if source.read(3) == _BYTE_ORDER_MARK else b""
+    out.write_bytes(mark + "".join(lines).encode(errors="backslashreplace"))
+
+
+def _rewrite_workbook(
+    table: Table, file: Path, column: str, changes: Mapping[int, Any], out: Path
+) -> None:
+    import openpyxl
+
+    with reading(file, "an xlsx workbook"):
+        book = openpyxl.load_workbook(file, keep_vba=file.suffix.lower() == ".xlsm")
+    sheet = book[table.sheet]
+
+    def put(row: int, position: int, value: Any) -> None:
+        cell = sheet.cell(int(table.places[row]), position + 1)
+        cell.value = _as_cell(table, value)
+        if isinstance(value, str):
+            cell.data_type = "s"
+
+    # openpyxl saves a formula without its result, so the table's results replace its formulas.
+    kept = [at for at, name in enumerate(table.header) if name or "" in table.columns]
+    if len(kept) == len(table.columns):
+        for row, values in enumerate(table.frame.to_numpy()):
+            for position, value in zip(kept, values, strict=True):
+                cell = sheet.cell(int(table.places[row]), position + 1)
+                if cell.data_type == "f" and cell.value != value:
+                    put(row, position, value)
+    for row, label in changes.items():
+        put(row, table.header.index(column), label)
+    book.save(out)
+
+
+def _rewrite_parquet(file: Path, column: str, changes: Mapping[int, Any], out: Path) -> None:
+    with reading(file, "Parquet"):
+        data = pq.read_table(file, partitioning=None)
+    field, values = data.schema.field(column), data[column].to_pylist()
+    feature = hugging_face_features(data.schema).get(column)
+    names = feature.get("names") if isinstance(feature, dict) else None
+    is_numbered = bool(names) and pa.types.is_integer(field.type)
+    number_of = {None: -1} | {key_of(name): number for number, name in enumerate(names or [])}
+    kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type
+    for row, label in changes.items():
+        try:
+            values[row] = (
+                number_of[key_of(label)] if is_numbered else pa.scalar(label).cast(kind).as_py()
+            )
+        except (KeyError, pa.ArrowException) as error:
+            held = f"the classes {some(names or [])}" if is_numbered else f"values of type {kind}"
+            raise InputError(
+                f"The column {column!r} of {file} cannot take the label {label!r}: it holds {held}."
+            ) from error
+    labels = pa.array(values, kind).cast(field.type)
+    position = data.schema.get_field_index(column)
+    pq.write_table(data.set_column(position, field.with_nullable(True), labels), out)

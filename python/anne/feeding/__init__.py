@@ -1,0 +1,1 @@
+"""From the rows that an objective draws to batches on the device."""

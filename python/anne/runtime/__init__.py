@@ -1,0 +1,1 @@
+"""Devices, processes, threads, progress and files: what any part may need."""
