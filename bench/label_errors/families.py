@@ -1,0 +1,35 @@
+"""The families of cases, split into those that chose the estimator's constants and the rest.
+
+A held-out family is only ever reported. Once a choice rests on one, move it to `TUNING`.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+from bench.label_errors import generated, real
+from bench.label_errors.case import Case
+
+Family = Callable[[Path], Iterator[Case]]
+
+TUNING: dict[str, Family] = {
+    "agnews": partial(real.as_labelled, "agnews"),
+    "music": partial(real.as_labelled, "music"),
+    "cifar10n": real.cifar10n,
+    "cifar10n-parts": real.cifar10n_parts,
+    "fashion": real.fashion,
+    "adult": real.adult,
+    "separable": generated.separable,
+    "overlapping": generated.overlapping,
+    "rings": generated.rings,
+}
+HELD_OUT: dict[str, Family] = {
+    "hausa": partial(real.as_labelled, "hausa"),
+    "labelme": partial(real.as_labelled, "labelme"),
+    "wordnet": real.wordnet,
+    "small-tables": real.small_tables,
+    "spirals": generated.spirals,
+    "clusters": generated.clusters,
+    "thousand-classes": generated.thousand_classes,
+    "rule-table": generated.rule_table,
+}
