@@ -46,7 +46,7 @@ def test_planted_faults_in_features_are_found(here):
     succeed("audit", "x.npy", "--labels", "y.csv", "--test", "test.npy", "--out", "out")
 
     findings = pd.read_csv("out/findings.csv", dtype={"given_label": str, "suggested_label": str})
-    assert [*findings] == ["id", "given_label", "suggested_label", "error_probability", "is_error"]
+    assert [*findings][:4] == ["id", "given_label", "suggested_label", "error_probability"]
     assert findings.error_probability[:-1].is_monotonic_decreasing
     assert findings.iloc[-1][["id", "suggested_label"]].tolist() == [199, "3"]
     flagged = findings[findings.is_error & ~findings.id.isin([150, 151])]

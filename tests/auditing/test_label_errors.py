@@ -34,7 +34,7 @@ def test_finds_and_corrects_random_mistakes_in_digits():
     features, truth = load_digits(return_X_y=True)
     given = scramble(truth, 0.2)
     found = find_label_errors(features, given)
-    assert list(found) == ["given_label", "suggested_label", "error_probability", "is_error"]
+    assert list(found)[:4] == ["given_label", "suggested_label", "error_probability", "is_error"]
     assert found["given_label"].tolist() == given.tolist()
     assert found["is_error"].equals(found["error_probability"] > 0.5)
     assert found["is_error"].equals(found["suggested_label"] != given)
@@ -233,7 +233,7 @@ def test_features_of_any_type_and_scale(convert):
     assert found["suggested_label"].tolist() == truth.tolist()
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @for_any(
     labels=st.lists(st.integers(0, 3) | st.none(), min_size=0, max_size=12),
     width=st.integers(1, 3),

@@ -1,5 +1,6 @@
 """`anne.find_label_errors`: the probability that each label is wrong, and what it should be."""
 
+import warnings
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,7 +8,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anne.auditing.estimation.rounds import judge
+from anne.auditing.estimation.beliefs import Beliefs
+from anne.auditing.estimation.reliability import Caveat, LabelErrorWarning
+from anne.auditing.estimation.rounds import judge, one_class
 from anne.auditing.estimation.voters import NEIGHBOURS
 from anne.data.labels.probabilities import (
     finite_matrix,
@@ -20,17 +23,24 @@ from anne.errors import InputError
 __all__ = ["NEIGHBOURS", "LabelErrors", "estimate_label_errors", "find_label_errors"]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class LabelErrors:
     """What `find_label_errors` returns, and what else an audit shows.
 
     Attributes:
         frame: The result of `find_label_errors`.
-        alternative: Per row, the likeliest label other than the given one, flagged or not.
+        disagreement: The share of labels that differ from the out-of-fold prediction.
+        warnings: A `code` and a `message` for each of `no_signal`, `weak_features` and `few_rows`
+            that applies. Under `no_signal` every `error_probability` is 0, and means nothing.
+        classes: The label of each class number in `beliefs`.
+        beliefs: Each row's out-of-sample opinions, and its probabilities of the true class.
     """
 
     frame: pd.DataFrame
-    alternative: NDArray[np.object_]
+    disagreement: float
+    warnings: list[Caveat]
+    classes: list[Any]
+    beliefs: Beliefs
 
 
 def find_label_errors(
@@ -48,11 +58,18 @@ def find_label_errors(
 
     Returns:
         A row per sample in input order, with the index of `labels` if that is a Series:
-        `given_label`, `suggested_label`, `error_probability`, and `is_error` where that is above
-        0.5. The suggestion is the given label unless `is_error`. A row with no label gets a
-        suggestion, NaN and False.
+        `given_label`, `suggested_label`, `error_probability`, `is_error` where that is above 0.5,
+        `needs_review` for the rows worth a person's time, and `alternative_label`, the likeliest
+        class other than the given one. The suggestion is that class if `is_error`, else the given
+        label. A row with no label gets a suggestion, NaN and no flag.
+
+    Warns:
+        LabelErrorWarning: Where the features say little or nothing, or the rows are few.
     """
-    return estimate_label_errors(features, labels, probs, classes=classes).frame
+    found = estimate_label_errors(features, labels, probs, classes=classes)
+    for caveat in found.warnings:
+        warnings.warn(f"{caveat['code']}: {caveat['message']}", LabelErrorWarning, stacklevel=2)
+    return found.frame
 
 
 def estimate_label_errors(
@@ -62,8 +79,14 @@ def estimate_label_errors(
     *,
     classes: Any = None,
     neighbours: tuple[NDArray[Any], NDArray[Any]] | None = None,
+    records: bool = False,
 ) -> LabelErrors:
-    """`find_label_errors` for a caller who has `anne_core.knn(features, min(N-1, NEIGHBOURS))`."""
+    """`find_label_errors` with all that it found out, and its warnings returned, not issued.
+
+    Args:
+        neighbours: `anne_core.knn(features, min(N - 1, NEIGHBOURS))`, if the caller has it.
+        records: Whether `features` is an encoded table, in which equal rows need not be copies.
+    """
     features = finite_matrix(features, "features")
     if features.dtype == np.float16:  # NumPy is many times slower at this type.
         features = features.astype(np.float32)
@@ -85,22 +108,25 @@ def estimate_label_errors(
         used = pd.unique(given[given >= 0])
         given, names = pd.Index(used).get_indexer(pd.Index(given)), [names[c] for c in used]
     if len(names) == 1 or len(given) == 1:
-        error, other = np.where(given < 0, np.nan, 0), np.full(len(given), given.max())
+        estimate = one_class(given)
     else:
-        error, other = judge(features, given, len(names), probs, neighbours)
-    flagged = error > 0.5
+        estimate = judge(features, given, len(names), probs, neighbours)
+    beliefs, flagged = estimate.beliefs, estimate.error > 0.5
+    other = beliefs.likeliest(np.where(beliefs.is_given, -1, beliefs.posterior))
     alternative = np.array(names, dtype=object)[other]
     frame = pd.DataFrame(
         {
             "given_label": _like(labels, values),
             "suggested_label": _like(labels, np.where(flagged | (given < 0), alternative, values)),
-            "error_probability": error,
+            "error_probability": estimate.error,
             "is_error": flagged,
+            "needs_review": estimate.needs_review,
+            "alternative_label": _like(labels, alternative),
         }
     )
     if isinstance(labels, pd.Series):
         frame.index = labels.index
-    return LabelErrors(frame, alternative)
+    return LabelErrors(frame, estimate.disagreement, estimate.caveats, names, beliefs)
 
 
 def _like(labels: Any, values: NDArray[np.object_]) -> "pd.Series[Any]":

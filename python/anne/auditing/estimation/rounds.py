@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import anne_core
+from anne.auditing.estimation import constants
+from anne.auditing.estimation.beliefs import Beliefs
 from anne.auditing.estimation.linear import (
     Floats,
     Opinion,
@@ -23,6 +25,7 @@ from anne.auditing.estimation.linear import (
     principal_components,
 )
 from anne.auditing.estimation.mistakes import Explanation, explain
+from anne.auditing.estimation.reliability import Caveat, find_caveats
 from anne.auditing.estimation.shortlist import Shortlist, shortlist
 from anne.auditing.estimation.voters import NEIGHBOURS, Voters, find_voters
 from anne.runtime.threads import threads_of_blas
@@ -47,8 +50,7 @@ def judge(
     width: int,
     probs: NDArray[Any] | None,
     neighbours: tuple[NDArray[Any], NDArray[Any]] | None,
-) -> tuple[NDArray[np.float64], NDArray[np.intp]]:
-    """Each label's probability of being wrong (NaN for -1), and the likeliest other class."""
+) -> "Estimate":
     with ThreadPoolExecutor(1) as aside:
         projection = aside.submit(principal_components, features)
         neighbours = neighbours or anne_core.knn(features, min(len(given) - 1, NEIGHBOURS))
@@ -66,7 +68,45 @@ def judge(
     is_given = np.arange(len(chosen.posterior))[:, None] == chosen.shortlist.given
     other = chosen.shortlist.best(np.where(is_given, -1, chosen.posterior))
     limit = _limit_for_rare_classes(chosen, voters, given, other)
-    return np.minimum(chosen.error, limit), other
+    error = np.minimum(chosen.error, limit)
+    listed, known = chosen.shortlist, given >= 0
+    sizes = np.bincount(given[known], voters.weight[known])
+    sizes = sizes[sizes > 0]
+    entropy = -(sizes * np.log(sizes / sizes.sum())).sum()
+    signal = entropy - first.surprise * sizes.sum() > constants.SIGNAL_NATS
+    candidates = np.where(is_given, given, np.where(listed.classes < width, listed.classes, -1))
+    beliefs = Beliefs(
+        given,
+        candidates.T.astype(np.int32),
+        np.broadcast_to(listed.size, candidates.shape).T,
+        np.array(["discriminant", "neighbours", "logistic", "probs"][: len(listed.scores)]),
+        listed.scores.swapaxes(1, 2),
+        chosen.prior.T,
+        chosen.posterior.T,
+    )
+    disputed = known & (beliefs.likeliest(beliefs.prior) != given)
+    error *= signal
+    review = (error > 0.5) | (error > 0.1) & disputed
+    caveats = find_caveats(sizes, bool(signal), float(1 - chosen.prior.max(axis=0).mean()))
+    return Estimate(beliefs, error, review, float(disputed[known].mean()), caveats)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    beliefs: Beliefs
+    error: NDArray[np.float64]
+    needs_review: NDArray[np.bool_]
+    disagreement: float
+    caveats: list[Caveat]
+
+
+def one_class(given: NDArray[np.int64]) -> Estimate:
+    sure = np.ones((len(given), 1), np.float32)
+    candidates = np.full(sure.shape, given.max(), np.int32)
+    opinions = np.empty((0, *sure.shape), np.float32)
+    beliefs = Beliefs(given, candidates, sure, np.array([], str), opinions, sure, sure)
+    caveats = find_caveats(np.array([(given >= 0).sum()], float), False, 0)
+    return Estimate(beliefs, np.where(given < 0, np.nan, 0), np.zeros(len(given), bool), 0, caveats)
 
 
 @dataclass(frozen=True)
