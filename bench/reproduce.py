@@ -21,10 +21,13 @@ from typing import Any
 import torch
 
 import anne
+from anne.data.inputs.images import Images
+from anne.data.inputs.network import Form
 from anne.data.readers.known import find_known
 from anne.errors import InputError
+from anne.methods.defaults import resolve
 from anne.methods.recipes import Recipe, list_recipes
-from anne.methods.settings import Settings, check_choices, resolve, with_recipe
+from anne.methods.settings import Settings, check_choices, with_recipe
 
 # A run on under 99% of these is marked. The slack admits damaged files, and WebVision's is rounded.
 FULL_SAMPLES = {
@@ -54,7 +57,7 @@ def departures(recipe: Recipe, inputs: dict[str, Any], settings: dict[str, Any])
     """How a run differs from the published one, in words."""
     # A published recipe means the same on any data and device, so any will do here.
     choices, _ = with_recipe({"recipe": recipe.name})
-    published = asdict(resolve(choices, (3, 32, 32), 50_000, 10, torch.device("cpu")))
+    published = asdict(resolve(choices, Form(Images, (3, 32, 32)), 50_000, 10, torch.device("cpu")))
     changed = {
         key: value
         for key, value in Settings.check(settings).items()

@@ -20,7 +20,7 @@ from torchvision.transforms import autoaugment, v2
 from anne.augment import policy as augment_policy
 from anne.augment.basic import Randomness
 from anne.augment.views import ImageViews
-from anne.feeding.feeds import DeviceFeed
+from anne.feeding.device import DeviceFeed
 from anne.objectives.base import Draw
 from bench import epoch
 from bench.feeding import Line

@@ -1,5 +1,15 @@
-"""The one exception that the command line shows without a traceback."""
+"""The one exception that the command line shows without a traceback, and help to word it."""
+
+from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
     """A mistake that the user can correct. The message names the argument, file or row."""
+
+
+def some(items: Iterable[Any], separator: str = ", ", most: int = 5) -> str:
+    """The first few items as text for a message, with a count of the rest."""
+    texts = [str(item) for item in items]
+    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return separator.join(texts[:most]) + rest

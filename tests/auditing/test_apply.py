@@ -8,8 +8,8 @@ import pyarrow.parquet as pq
 import pytest
 from PIL import Image
 
-from anne.data.loading import read_samples
 from tests.auditing.commands import refuse, rows_of, succeed, write_rows
+from tests.helpers import read_samples
 
 HEADER = ["id", "decision", "given_label", "new_label"]
 

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import torch
 
+from anne.methods.defaults import resolve
 from anne.methods.recipes import list_recipes
-from anne.methods.settings import resolve, with_recipe
+from anne.methods.settings import with_recipe
 from anne.training.trainer import Trainer
 from bench import epoch, reproduce
 

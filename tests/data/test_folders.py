@@ -2,9 +2,10 @@ import shutil
 
 import pytest
 
-from anne.data.loading import held_out_splits, read_samples
+from anne.data.loading import held_out_splits
 from anne.errors import InputError
 from tests.data.trees import build_class_folders, labels_shown, picture, write
+from tests.helpers import read_samples
 
 
 def test_class_folders_as_they_are_found(tmp_path):

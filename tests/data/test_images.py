@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
-from anne.data.inputs import decoding as images
-from anne.data.inputs.decoding import ImageFiles, load_images, resize_images
+from anne.data import image_files as images
+from anne.data.image_files import ImageFiles, load_images, resize_images
 from anne.errors import InputError
 from tests.data.trees import encoded, picture, write
 

@@ -8,12 +8,13 @@ import pytest
 import torch
 from torchvision.datasets import CIFAR10, CIFAR100, cifar
 
-from anne.data.inputs.decoding import ImageFiles
-from anne.data.loading import held_out_splits, read_samples
+from anne.data.image_files import ImageFiles
+from anne.data.loading import held_out_splits
 from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
 from anne.errors import InputError
 from tests.data import trees
 from tests.data.trees import labels_shown, write, write_human_labels
+from tests.helpers import read_samples
 
 
 @pytest.fixture(autouse=True)
@@ -95,7 +96,7 @@ def test_a_failed_download_says_what_to_do():
 def test_fashion_mnist(tmp_path):
     data = trees.build_fashion_mnist(tmp_path)
     samples = read_samples(data, limit=3)
-    assert (samples.inputs.shape, labels_shown(samples)) == ((3, 28, 28, 1), [0, 1, 2])
+    assert (samples.inputs.values.shape, labels_shown(samples)) == ((3, 28, 28, 1), [0, 1, 2])
     assert samples.labels.tolist() == ["T-shirt/top", "Trouser", "Pullover"]
     assert len(read_samples(data, is_test=True)) == 10
 
@@ -115,7 +116,7 @@ def test_our_readers_by_name_and_by_layout(tmp_path, name, expected):
         for split, labels in expected.items():
             samples = read_samples(data, split=split)
             assert samples.labels.tolist() == labels_shown(samples) == labels
-            assert isinstance(samples.inputs, ImageFiles) == (name != "animal10n")
+            assert isinstance(samples.inputs.values, ImageFiles) == (name != "animal10n")
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,20 @@
 import numpy as np
 import pytest
 
-from anne.data.inputs.decoding import as_image_files
-from anne.data.labels.noise import add_noise, parse_noise
+from anne.data.image_files import as_image_files
+from anne.data.labels import noise as noises
+from anne.data.labels.noise import parse_noise
 from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
 from anne.errors import InputError
+from tests.helpers import inputs_of
 
 PER_CLASS = 4000
 TOLERANCE = 4 * 0.5 / PER_CLASS**0.5  # Four standard deviations of a share, at their widest.
+
+
+def add_noise(*arguments, seed, **arrays):
+    inputs = {name: inputs_of(values) for name, values in arrays.items()}
+    return noises.add_noise(*arguments, seed=seed, **inputs)
 
 
 def balanced(classes):
@@ -87,8 +94,8 @@ def test_open_set():
     inputs = np.zeros((4 * PER_CLASS, 1), np.float32)
     noisy = corrupt("open:0.2,0.3", "abcd", inputs=inputs, outside=np.arange(1.0, 9000)[:, None])
     np.testing.assert_allclose(transitions(noisy, 4), 0.8 * np.eye(4) + 0.2 / 4, atol=TOLERANCE)
-    assert np.array_equal(noisy.inputs[:, 0] > 0, noisy.is_open)
-    assert len(np.unique(noisy.inputs[noisy.is_open])) == 0.3 * len(inputs)
+    assert np.array_equal(noisy.inputs.values[:, 0] > 0, noisy.is_open)
+    assert len(np.unique(noisy.inputs.values[noisy.is_open])) == 0.3 * len(inputs)
     assert np.array_equal(noisy.labels[noisy.is_open], balanced(4)[noisy.is_open])
     assert (noisy.nominal_rate, noisy.real_rate) == pytest.approx((0.5, 0.45), abs=0.01)
     assert not inputs.any()
@@ -103,7 +110,7 @@ def test_open_set_images_of_another_size(store, store_outside):
     noisy = add_noise(noise, np.arange(10) % 2, [0, 1], seed=0, inputs=inputs, outside=outside)
     assert noisy.is_open.sum() == 5
     expected = np.where(noisy.is_open, 200, np.arange(10))
-    assert [image[0, 0, 0] for image in noisy.inputs] == expected.tolist()
+    assert [image[0, 0, 0] for image in noisy.inputs.values] == expected.tolist()
 
 
 @pytest.mark.parametrize("text", ["sym:0.5", "asym:0.5", "asym:0.5,a=b", "idn:0.5", "open:0.5,0.2"])

@@ -4,11 +4,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from anne.data.inputs.decoding import ImageFiles
-from anne.data.loading import held_out_splits, read_samples
+from anne.data.image_files import ImageFiles
+from anne.data.loading import held_out_splits
 from anne.errors import InputError
 from tests.data import trees
 from tests.data.trees import labels_shown, picture, write, write_image_parquet
+from tests.helpers import read_samples
 
 THREE = [picture(0), picture(1), picture(2)]
 
@@ -18,7 +19,7 @@ def test_parts_are_joined_in_order_with_their_class_names(tmp_path):
     write_image_parquet(tmp_path / "p2.parquet", [picture(9)], class_names="yx", label=[1])
     write(tmp_path / "._p1.parquet", "not Parquet")
     samples = read_samples(tmp_path)
-    assert samples.inputs.shape == (4, 8, 8, 3)
+    assert samples.inputs.values.shape == (4, 8, 8, 3)
     assert (labels_shown(samples), samples.ids.tolist()) == ([9, 0, 1, 2], [0, 1, 2, 3])
     assert samples.labels.tolist() == ["x", "y", None, "x"]
     assert labels_shown(read_samples(tmp_path, limit=2)) == [9, 0]
@@ -27,7 +28,7 @@ def test_parts_are_joined_in_order_with_their_class_names(tmp_path):
 def test_a_damaged_image_shifts_no_id(tmp_path):
     images = [picture(0), b"junk", None, picture(3, (5, 9))]
     samples = read_samples(write_image_parquet(tmp_path / "d.parquet", images, label=[0, 1, 2, 3]))
-    assert isinstance(samples.inputs, ImageFiles)
+    assert isinstance(samples.inputs.values, ImageFiles)
     assert samples.ids.tolist() == samples.labels.tolist() == labels_shown(samples) == [0, 3]
     assert [row for row, _ in samples.unreadable] == [1, 2]
 
@@ -73,7 +74,7 @@ def test_vectors(tmp_path, kind):
     table = pa.table({"Id": [7, 8, 9], "v": vectors, "label": [1, None, 2]})
     pq.write_table(table, tmp_path / "d.parquet")
     samples = read_samples(tmp_path / "d.parquet", limit=2)
-    assert samples.inputs.tolist() == [[1, 2], [3, 4]]
+    assert samples.inputs.values.tolist() == [[1, 2], [3, 4]]
     assert (samples.ids.tolist(), samples.labels.tolist()) == ([7, 8], [1, None])
 
 
@@ -81,7 +82,7 @@ def test_labels_and_ids_never_become_features(tmp_path):
     columns = {"id": [1, 2], "a": [0.5, 1.5], "label": [3, 4], "b": [5, 6], "truth": [7, 8]}
     pd.DataFrame(columns, index=[9, 3]).to_parquet(tmp_path / "d.parquet", index=True)
     samples = read_samples(tmp_path / "d.parquet", true_label_column="truth")
-    assert samples.inputs.tolist() == [[0.5, 5], [1.5, 6]]
+    assert samples.inputs.values.tolist() == [[0.5, 5], [1.5, 6]]
 
 
 @pytest.mark.parametrize(

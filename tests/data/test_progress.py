@@ -1,7 +1,7 @@
 from PIL import Image
 
-from anne.data.loading import read_samples
 from anne.runtime import progress
+from tests.helpers import read_samples
 
 
 def test_checking_a_folder_shows_progress_only_when_asked(tmp_path, monkeypatch, capsys):

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anne.data.loading import read_samples
 from anne.errors import InputError
 from tests.data.trees import write
+from tests.helpers import read_samples
 
 X = np.arange(12.0).reshape(4, 3)
 
@@ -23,10 +23,14 @@ def read(tmp_path):
 def test_npz_with_limit_and_take(tmp_path):
     np.savez(tmp_path / "d.npz", X=X.astype(np.float16), y=[[5], [-1], [5], [7]], z=[1, 2, 3, 4])
     samples = read_samples(tmp_path / "d.npz", true_label_column="z", limit=3)
-    assert (len(samples), samples.is_images, samples.inputs.dtype) == (3, False, np.float32)
+    assert (len(samples), (samples.inputs.kind == "images"), samples.inputs.values.dtype) == (
+        3,
+        False,
+        np.float32,
+    )
     assert samples.labels.tolist() == [5, -1, 5]
     for picked in (samples.take([0, 2]), samples.take([True, False, True])):
-        assert picked.inputs.tolist() == X[[0, 2]].tolist()
+        assert picked.inputs.values.tolist() == X[[0, 2]].tolist()
         assert (picked.ids.tolist(), picked.true_labels.tolist()) == ([0, 2], [1, 3])
     assert len(samples.take([])) == 0
 
@@ -36,12 +40,12 @@ def test_tensors_and_series_are_read_and_never_shared():
 
     tensor = torch.tensor(X, dtype=torch.bfloat16, requires_grad=True)
     samples = read_samples(tensor, labels=torch.tensor([1, 0, 1, 0]))
-    assert (samples.inputs.tolist(), samples.labels.tolist()) == (X.tolist(), [1, 0, 1, 0])
+    assert (samples.inputs.values.tolist(), samples.labels.tolist()) == (X.tolist(), [1, 0, 1, 0])
     series = pd.Series([2**60 + 1, None, 1, 1], index=[3, 2, 1, 0], dtype="Int64")
     features = X.astype(np.float32)
     samples = read_samples(features, labels=series)
     assert samples.labels.tolist() == [2**60 + 1, None, 1, 1]
-    assert not np.shares_memory(samples.inputs, features)
+    assert not np.shares_memory(samples.inputs.values, features)
 
 
 @pytest.mark.parametrize(
@@ -50,9 +54,9 @@ def test_tensors_and_series_are_read_and_never_shared():
 )
 def test_images_end_up_with_channels_last(shape, last_pixel):
     samples = read_samples(np.arange(np.prod(shape), dtype=np.uint8).reshape(shape))
-    assert samples.is_images
+    assert samples.inputs.kind == "images"
     assert samples.labels is None
-    assert samples.inputs[1, 4, 5].tolist() == last_pixel
+    assert samples.inputs.values[1, 4, 5].tolist() == last_pixel
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from anne.data.tables.reading import read_table, write_table
+from anne.data.tables.reading import read_table
+from anne.data.tables.writing import write_table
 from anne.errors import InputError
 from tests.data.trees import write
 

@@ -1,9 +1,8 @@
 import pandas as pd
 import pytest
 
-from anne.data.labels.noise import add_noise, parse_noise
-from anne.data.loading import read_samples
 from anne.errors import InputError
+from tests.helpers import read_samples
 
 
 def test_texts_stay_as_typed_and_rows_without_one_are_reported(tmp_path):
@@ -12,12 +11,10 @@ def test_texts_stay_as_typed_and_rows_without_one_are_reported(tmp_path):
         f'Tickets\nBody;Topic\n"two\nlines; here";NA\n\n007;b\n;b\n{long};\n'
     )
     samples = read_samples(tmp_path / "t.csv", text_column="body")
-    assert samples.inputs.tolist() == ["two\nlines; here", "007", long]
+    assert samples.inputs.values.tolist() == ["two\nlines; here", "007", long]
     assert samples.labels.tolist() == ["NA", "b", None]
     assert samples.ids.tolist() == [0, 1, 3] and samples.table_rows.tolist() == [0, 2, 4]
-    assert samples.unreadable == ((2, "no text"),) and not samples.is_images
-    with pytest.raises(InputError, match="not texts"):
-        add_noise(parse_noise("idn:0.2"), [0, 1, 0], ["NA", "b"], seed=0, inputs=samples.inputs)
+    assert samples.unreadable == ((2, "no text"),) and not (samples.inputs.kind == "images")
 
 
 def test_texts_in_parquet_splits_take_labels_from_another_table(tmp_path):
@@ -27,13 +24,13 @@ def test_texts_in_parquet_splits_take_labels_from_another_table(tmp_path):
         frame.to_parquet(tmp_path / "data" / f"{name}.parquet")
     (tmp_path / "labels.csv").write_text("id,label\nc,3\na,1\nb,2\n")
     samples = read_samples(tmp_path / "data", text_column="text", labels=tmp_path / "labels.csv")
-    assert [*zip(samples.inputs, samples.labels, strict=True)] == [
+    assert [*zip(samples.inputs.values, samples.labels, strict=True)] == [
         ("aaa", "1"),
         ("bbb", "2"),
         ("ccc", "3"),
     ]
     test = read_samples(tmp_path / "data", text_column="text", is_test=True)
-    assert test.inputs.tolist() == ["zzz"]
+    assert test.inputs.values.tolist() == ["zzz"]
 
 
 @pytest.mark.parametrize(

@@ -40,7 +40,7 @@ def write(path, content):
 
 def labels_shown(samples):
     """The label that each image was drawn for."""
-    return [round((int(image[0, 0, 0]) - shade(0)) / 4) for image in samples.inputs]
+    return [round((int(image[0, 0, 0]) - shade(0)) / 4) for image in samples.inputs.values]
 
 
 def write_image_parquet(path, images, *, paths=None, class_names=None, **columns):

@@ -4,7 +4,7 @@ import numpy as np
 import torch
 
 from anne.selection.types import Selection
-from anne.training.metrics import Scorer
+from anne.training.scoring import Scorer
 from anne.training.trainer import Epoch
 
 

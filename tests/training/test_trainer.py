@@ -6,12 +6,14 @@ import torch
 
 from anne.augment.basic import Randomness
 from anne.augment.views import ImageViews
-from anne.feeding.feeds import DeviceFeed, build_views
+from anne.feeding.device import DeviceFeed
+from anne.feeding.feeds import build_views
+from anne.methods.defaults import resolve
 from anne.methods.registry import METHODS
-from anne.methods.settings import resolve
 from anne.models import build_network
 from anne.objectives.base import Batch, Draw
-from anne.training.trainer import Trainer, build_optimiser
+from anne.training.optimiser import build_optimiser
+from anne.training.trainer import Trainer
 from tests.training.test_train import images, same_weights
 
 CPU = torch.device("cpu")

@@ -12,20 +12,12 @@ from PIL import Image
 import anne_core
 from anne.auditing.checks.duplicates import MIN_FEATURES, Neighbours, find_groups
 from anne.auditing.checks.outliers import find_outliers
-from anne.auditing.label_errors import NEIGHBOURS, estimate_label_errors
-from anne.data import content
-from anne.data.dataset import Inputs, Samples, kind_of
+from anne.auditing.label_errors import NEIGHBOURS, LabelErrors, estimate_label_errors
+from anne.auditing.own_probs import OwnProbs
+from anne.auditing.samples import AuditSamples
+from anne.data.inputs.images import Images
+from anne.data.inputs.records import Records
 from anne.data.labels.classes import encode, find_classes, key_of
-from anne.errors import InputError
-
-
-@dataclass(frozen=True, eq=False)
-class Encoded:
-    """Samples with a vector and a digest each."""
-
-    samples: Samples
-    vectors: NDArray[np.float32]
-    digests: list[bytes]
 
 
 @dataclass(frozen=True)
@@ -40,40 +32,11 @@ class Copies:
 
 
 @dataclass(frozen=True, eq=False)
-class Pool:
-    """The data's samples, followed by the test set's. Rows of an audit count through both."""
-
-    data: Encoded
-    test: Encoded | None
-
-    def locate(self, row: int) -> tuple[Samples, int]:
-        count = len(self.data.samples)
-        if self.test is None or row < count:
-            return self.data.samples, row
-        return self.test.samples, row - count
-
-    def is_test(self, row: int) -> bool:
-        return row >= len(self.data.samples)
-
-    def id(self, row: int) -> str:
-        samples, at = self.locate(row)
-        return str(samples.ids[at])
-
-    def label(self, row: int) -> Any:
-        samples, at = self.locate(row)
-        return None if samples.labels is None else samples.labels[at]
-
-    def picture(self, row: int, least_side: int) -> Image.Image:
-        samples, at = self.locate(row)
-        return content.image_at(samples.inputs, at, least_side)
-
-
-@dataclass(frozen=True, eq=False)
-class Audit:
-    pool: Pool
+class Analysis:
+    samples: AuditSamples
     classes: list[Any]
-    findings: pd.DataFrame
-    """The result of `find_label_errors`."""
+    """Those that have a label, then any others of the user's `probs`."""
+    errors: LabelErrors
     given: NDArray[np.int64]
     """Positions in `classes`, or −1 for no label."""
     suggested: NDArray[np.int64]
@@ -82,6 +45,12 @@ class Audit:
     """Those with different labels first, then those shared with the test set."""
     outliers: NDArray[np.intp]
     outlier_similarity: NDArray[np.float64]
+    warnings: list[dict[str, str]]
+    """Each has a `code` and a `message`."""
+
+    @property
+    def findings(self) -> pd.DataFrame:
+        return self.errors.frame
 
     @property
     def probability(self) -> NDArray[np.float64]:
@@ -95,71 +64,68 @@ class Audit:
         return np.argsort(-self.probability, kind="stable")
 
 
-def check_auditable(samples: Samples, test: Samples | None) -> None:
-    """What can be refused before the slow work of embedding."""
-    classes = [] if samples.labels is None else find_classes(samples.labels)
-    if samples.labels is None or not classes:
-        raise InputError("The data has no labels. Give a table of them with --labels.")
-    if len(classes) == 1:
-        raise InputError(f"An audit needs two classes or more, but every label is {classes[0]!r}.")
-    if len(classes) == sum(label is not None for label in samples.labels):
-        raise InputError(
-            "No two samples share a label. Does --label-column name a column of ids or numbers?"
-        )
-    if test is not None and _describe(test.inputs) != _describe(samples.inputs):
-        raise InputError(
-            f"--test holds {_describe(test.inputs)}, but the data holds "
-            f"{_describe(samples.inputs)}."
-        )
-
-
-def _describe(inputs: Inputs) -> str:
-    kind = kind_of(inputs)
-    return f"vectors of {len(inputs[0])} features" if kind == "features" else kind
-
-
-def analyse(pool: Pool) -> Audit:
-    data, test = pool.data, pool.test
-    labels = data.samples.labels
+def analyse(samples: AuditSamples, own: OwnProbs | None = None) -> Analysis:
+    data, test = samples.data, samples.test
+    labels, inputs = data.dataset.labels, data.dataset.inputs
     assert labels is not None
     k = min(len(labels) - 1, NEIGHBOURS)
     searches: list[Any] = [anne_core.knn(data.vectors, k)]
     if test is not None:
         searches.append(anne_core.knn(data.vectors, k, queries=test.vectors))
-    findings = estimate_label_errors(data.vectors, labels, neighbours=searches[0]).frame
+    is_records = isinstance(inputs, Records)
+    errors = estimate_label_errors(
+        data.vectors,
+        labels,
+        own and own.matrix,
+        classes=own and own.classes,
+        neighbours=searches[0],
+        records=is_records,
+    )
+
+    def picture(row: int, least_side: int) -> Image.Image:
+        images, at = samples.input(row)
+        assert isinstance(images, Images)
+        return images.open(at, least_side)
 
     digests = data.digests + (test.digests if test else [])
     groups = find_groups(
         digests,
-        searches if data.vectors.shape[1] >= MIN_FEATURES else [],
-        pool.picture if data.samples.is_images else None,
+        searches if data.vectors.shape[1] >= MIN_FEATURES and not is_records else [],
+        picture if isinstance(inputs, Images) else None,
     )
     classes = find_classes(labels)
-    doubt = findings["error_probability"].fillna(2).to_numpy()
-    return Audit(
-        pool,
+    if own:
+        classes += [
+            name
+            for name, at in zip(own.classes, encode(own.classes, classes), strict=True)
+            if at < 0
+        ]
+    doubt = errors.frame["error_probability"].fillna(2).to_numpy()
+    return Analysis(
+        samples,
         classes,
-        findings,
+        errors,
         encode(labels, classes),
-        encode(findings["suggested_label"], classes),
+        encode(errors.frame["suggested_label"], classes),
         searches[0],
-        _describe_groups(pool, groups, digests, doubt),
+        _describe_groups(samples, groups, digests, doubt),
         *find_outliers(searches[0], groups),
+        warnings=[{"code": each["code"], "message": each["message"]} for each in errors.warnings],
     )
 
 
 def _describe_groups(
-    pool: Pool, groups: NDArray[np.intp], digests: list[bytes], doubt: NDArray[Any]
+    samples: AuditSamples, groups: NDArray[np.intp], digests: list[bytes], doubt: NDArray[Any]
 ) -> list[Copies]:
     members = defaultdict(list)
     for row in np.flatnonzero(np.bincount(groups)[groups] > 1).tolist():
         members[groups[row]].append(row)
     found = []
     for rows in members.values():
-        if pool.is_test(rows[0]):  # Copies within the test set alone.
+        if samples.is_test(rows[0]):  # Copies within the test set alone.
             continue
-        rows.sort(key=lambda row: -1 if pool.is_test(row) else doubt[row])
+        rows.sort(key=lambda row: -1 if samples.is_test(row) else doubt[row])
         exact = len({digests[row] for row in rows}) == 1
-        labels = {key_of(pool.label(row)) for row in rows} - {None}
-        found.append(Copies(rows, exact, len(labels) > 1, pool.is_test(rows[0])))
+        labels = {key_of(samples.label(row)) for row in rows} - {None}
+        found.append(Copies(rows, exact, len(labels) > 1, samples.is_test(rows[0])))
     return sorted(found, key=lambda group: (not group.conflicting, not group.in_test))

@@ -1,54 +1,67 @@
-"""An audit in figures: the content of `summary.json`."""
+"""An audit in figures, as `summary.json` has them, and in sentences."""
 
 from collections import Counter
 from typing import Any
 
 import numpy as np
 
-from anne.auditing.analysis import Audit
-from anne.data.dataset import kind_of
+from anne.auditing.analysis import Analysis
+
+UNSEEN_MISTAKES = (
+    "It cannot see mistakes that follow a pattern: only checking a random sample measures those."
+)
 
 
-def summarise(audit: Audit) -> dict[str, Any]:
-    samples, test = audit.pool.data.samples, audit.pool.test
-    labelled = audit.given >= 0
-    width = len(audit.classes)
-    sizes = np.bincount(audit.given[labelled], minlength=width)
-    errors = np.bincount(audit.given[labelled], audit.probability[labelled], minlength=width)
-    suspects = np.bincount(audit.given[audit.flagged], minlength=width)
-    pairs = Counter(zip(audit.given[audit.flagged], audit.suggested[audit.flagged], strict=True))
-    sets = {"data": samples} | ({"test": test.samples} if test else {})
+def summarise(analysis: Analysis) -> dict[str, Any]:
+    samples, test = analysis.samples.data.dataset, analysis.samples.test
+    labelled = analysis.given >= 0
+    width = len(analysis.classes)
+    sizes = np.bincount(analysis.given[labelled], minlength=width)
+    errors = np.bincount(analysis.given[labelled], analysis.probability[labelled], minlength=width)
+    suspects = np.bincount(analysis.given[analysis.flagged], minlength=width)
+    pairs = Counter(
+        zip(analysis.given[analysis.flagged], analysis.suggested[analysis.flagged], strict=True)
+    )
+    sets = {"data": samples} | ({"test": test.dataset} if test else {})
+    has_signal = all(warning["code"] != "no_signal" for warning in analysis.warnings)
+
+    def rate(wrong: float, count: int) -> float | None:
+        return round(float(wrong / max(count, 1)), 6) if has_signal else None
+
     return {
-        "kind": kind_of(samples.inputs),
+        "kind": samples.inputs.kind,
         "samples": len(samples),
         "unlabelled": int((~labelled).sum()),
-        "test_samples": len(test.samples) if test else None,
+        "test_samples": len(test.dataset) if test else None,
+        "warnings": analysis.warnings,
+        "needs_review": int(analysis.findings["needs_review"].sum()),
         "suspects": int(suspects.sum()),
-        "estimated_error_rate": round(errors.sum() / sizes.sum(), 6),
+        "estimated_error_rate": rate(errors.sum(), sizes.sum()),
+        "disagreement": round(analysis.errors.disagreement, 6),
         "classes": [
             {
                 "label": label,
                 "samples": int(sizes[number]),
                 "suspects": int(suspects[number]),
-                "estimated_error_rate": round(errors[number] / sizes[number], 6),
+                "estimated_error_rate": rate(errors[number], sizes[number]),
             }
-            for number, label in enumerate(audit.classes)
+            for number, label in enumerate(analysis.classes)
         ],
         "confusions": [
             {
-                "given_label": audit.classes[given],
-                "suggested_label": audit.classes[suggested],
+                "given_label": analysis.classes[given],
+                "suggested_label": analysis.classes[suggested],
                 "suspects": count,
             }
             for (given, suggested), count in pairs.most_common()
         ],
         "duplicates": {
-            "groups": len(audit.duplicates),
-            "exact": sum(group.exact for group in audit.duplicates),
-            "with_different_labels": sum(group.conflicting for group in audit.duplicates),
-            "shared_with_test": sum(group.in_test for group in audit.duplicates),
+            "groups": len(analysis.duplicates),
+            "exact": sum(group.exact for group in analysis.duplicates),
+            "with_different_labels": sum(group.conflicting for group in analysis.duplicates),
+            "shared_with_test": sum(group.in_test for group in analysis.duplicates),
         },
-        "outliers": len(audit.outliers),
+        "outliers": len(analysis.outliers),
         "unreadable": [
             {"set": name, "id": str(id_), "reason": reason}
             for name, part in sets.items()
@@ -59,3 +72,37 @@ def summarise(audit: Audit) -> dict[str, Any]:
         ],
         "notes": list(dict.fromkeys(note for part in sets.values() for note in part.notes)),
     }
+
+
+def describe(summary: dict[str, Any]) -> list[str]:
+    """The outcome, without the warnings."""
+    lines = _describe_labels(summary)
+    if unlabelled := summary["unlabelled"]:
+        lines.append(f"Samples with no label, which get only a suggestion: {unlabelled:,}.")
+    if pairs := summary["confusions"][:3]:
+        shown = (f"{p['given_label']} -> {p['suggested_label']} ({p['suspects']:,})" for p in pairs)
+        lines.append(f"Most confused: {', '.join(shown)}.")
+    copies = summary["duplicates"]
+    details = f"{copies['with_different_labels']:,} with different labels"
+    if summary["test_samples"] is not None:
+        details += f", {copies['shared_with_test']:,} shared with the test set"
+    details = f" ({details})" if copies["groups"] else ""
+    lines.append(
+        f"Groups of duplicates: {copies['groups']:,}{details}. Outliers: {summary['outliers']:,}."
+    )
+    return lines
+
+
+def _describe_labels(summary: dict[str, Any]) -> list[str]:
+    labels, rate = summary["samples"] - summary["unlabelled"], summary["estimated_error_rate"]
+    if rate is None:
+        return [f"The {labels:,} labels could not be checked, so they may be right or wrong."]
+    # Audits of release 0.1 have neither `needs_review` nor `disagreement`.
+    estimate = f"The model's estimate is that {rate:.1%} are wrong"
+    if "disagreement" in summary:
+        estimate += f"; it disagrees with {summary['disagreement']:.1%}"
+    return [
+        f"Needs review: {summary.get('needs_review', summary['suspects']):,} of {labels:,} labels. "
+        f"Suspects, more likely wrong than right: {summary['suspects']:,}.",
+        f"{estimate}. {UNSEEN_MISTAKES}",
+    ]

@@ -64,3 +64,13 @@ def cut_out(images: Tensor, share: float, fill: Tensor, random: Randomness) -> T
     height, width = images.shape[2:]
     box = covered(height)[:, None, :, None] & covered(width)[:, None, None, :]
     return torch.where(box, fill, images)
+
+
+def mix_with_previous(inputs: Tensor, weight: float, random: Randomness) -> Tensor:
+    """Mixes each sample, by `weight`, with the one before it. Token ids are picked, not blended."""
+    previous = inputs.roll(1, 0)
+    if inputs.dtype == torch.int64:
+        draws = torch.rand(inputs.shape, generator=random.device, device=inputs.device)
+        return torch.where(draws < weight, inputs, previous)
+    mixed = torch.lerp(previous.float(), inputs.float(), weight)
+    return mixed if inputs.is_floating_point() else mixed.round().to(inputs.dtype)

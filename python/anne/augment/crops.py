@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from PIL import Image
 
-Crop = Literal["centre", "random", "resized"]
+from anne.augment.options import Crop
+
 Box = tuple[float, float, float, float]  # left, top, right, bottom
 
 # Those of torchvision's RandomResizedCrop.

@@ -7,15 +7,21 @@ from typing import Literal, Protocol
 import torch
 from torch import Tensor
 
-from anne.augment.basic import Randomness, crop_and_flip, cut_out, scale_brightness
+from anne.augment.basic import (
+    Randomness,
+    crop_and_flip,
+    cut_out,
+    mix_with_previous,
+    scale_brightness,
+)
+from anne.augment.options import Distortion
 
 View = Literal["plain", "weak", "strong"]
-Distortion = Literal["cutout", "autoaugment", "autoaugment-imagenet", "randaugment"]
 
 
 class Views(Protocol):
     def __call__(self, inputs: Tensor, view: View, random: Randomness) -> Tensor:
-        """A float32 view in the inputs' own units. The inputs are left as they are."""
+        """A view in the inputs' own units. The inputs are left as they are."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +43,16 @@ class FeatureViews:
         noisy = inputs.addcmul(noise, self.deviation, value=self.strong_noise)
         kept = noise.uniform_(generator=random.device).ge_(self.dropout)
         return self.mean.addcmul(noisy.sub_(self.mean), kept, value=1 / (1 - self.dropout))
+
+
+@dataclass(frozen=True)
+class TokenViews:
+    """The strong view swaps some integers for another sample's, so each is valid in its place."""
+
+    share: float
+
+    def __call__(self, inputs: Tensor, view: View, random: Randomness) -> Tensor:
+        return mix_with_previous(inputs, 1 - self.share, random) if view == "strong" else inputs
 
 
 class ImageViews:

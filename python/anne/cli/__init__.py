@@ -2,6 +2,7 @@
 
 import io
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -11,6 +12,8 @@ from anne.cli.apply import apply
 from anne.cli.audit import audit
 from anne.cli.demo import demo
 from anne.cli.doctor import doctor
+from anne.cli.embed import embed
+from anne.cli.options import examples
 from anne.cli.plot import plot
 from anne.cli.predict import predict
 from anne.cli.recipes import recipes
@@ -24,14 +27,25 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-app.command()(demo)
-app.command()(train)
-app.command()(predict)
-app.command()(recipes)
-app.command()(plot)
-app.command()(doctor)
-app.command()(audit)
-app.command()(apply)
+_EXAMPLES: dict[Callable[..., None], list[str]] = {
+    demo: ["demo", "demo --seed 1 --out runs/again"],
+    train: [
+        "train photos/ --holdout 0.1 --out runs/photos",
+        "train train.csv --label-column income --test test.csv --out runs/income",
+    ],
+    predict: ["predict runs/income new.csv --out predictions.csv"],
+    recipes: ["recipes", "recipes anne-webvision > mine.toml"],
+    plot: ["plot runs/first runs/second --out curves.png"],
+    doctor: ["doctor"],
+    audit: ["audit photos/ --out audit", "audit reviews.csv --text-column review --out audit"],
+    apply: [
+        "apply labels.csv decisions.csv --out fixed.csv",
+        "apply labels.csv audit/findings.csv --min-probability 0.9 --out fixed.csv",
+    ],
+    embed: ["embed photos/ --out photos.npy", "embed reviews.csv --text-column review --out x.npy"],
+}
+for _command, _lines in _EXAMPLES.items():
+    app.command(epilog=examples(*_lines))(_command)
 
 
 def _show_version(asked: bool) -> None:

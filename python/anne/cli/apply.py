@@ -36,8 +36,8 @@ def apply(
 ) -> None:
     """Write a new label table with an audit's corrections. A dropped row keeps an empty label."""
     from anne.auditing.apply.editing import apply_decisions
-    from anne.data.labels.classes import some
     from anne.data.labels.columns import Columns
+    from anne.errors import some
 
     outcome = apply_decisions(
         table.expanduser(),

@@ -2,9 +2,10 @@
 
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
-from unittest import mock
 
 import typer
 
@@ -32,7 +33,7 @@ def doctor() -> None:
 
     results = []
     for simd in info["available_simd"]:
-        with mock.patch.dict(os.environ, ANNE_SIMD=simd):
+        with _instruction_set(simd):
             results.append(_report(f"CPU, {simd}", failures(lambda array: array)))
     for index in range(torch.cuda.device_count()):
         device = torch.device("cuda", index)
@@ -49,6 +50,16 @@ def doctor() -> None:
         _show("CUDA devices", "none that torch can see")
     if not all(results):
         raise typer.Exit(1)
+
+
+@contextmanager
+def _instruction_set(name: str) -> Iterator[None]:
+    """The core reads this variable on every call, and takes an empty one for unset."""
+    chosen, os.environ["ANNE_SIMD"] = os.getenv("ANNE_SIMD", ""), name
+    try:
+        yield
+    finally:
+        os.environ["ANNE_SIMD"] = chosen
 
 
 def _report(backend: str, failures: list[str]) -> bool:

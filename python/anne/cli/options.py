@@ -20,3 +20,20 @@ TextColumn = Annotated[
 Device = Annotated[
     str | None, option("NAME", "Such as cpu or cuda:1. Default: cuda if there is one.")
 ]
+
+
+IgnoreColumn = Annotated[
+    list[str] | None, option("NAME", "A column of DATA to leave out. May be repeated.")
+]
+Encoder = Annotated[
+    str | None,
+    option(
+        "NAME", "A Hugging Face model, its folder, or ngrams. Default: DINOv2, or MiniLM for text."
+    ),
+]
+DATA_HELP = "A table, a folder of images, Parquet, .npy or .npz, or a name such as cifar10."
+
+
+def examples(*commands: str) -> str:
+    """The end of a command's help. Click leaves a paragraph that starts with \\b unwrapped."""
+    return "\b\nExamples:\n" + "\n".join(f"  anne {command}" for command in commands)

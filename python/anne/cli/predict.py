@@ -1,12 +1,13 @@
 """`anne predict`."""
 
+from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument
 
 from anne.cli.options import Device, IdColumn, option
-from anne.errors import InputError
+from anne.runtime.files import check_new, write_new
 
 
 def predict(
@@ -25,20 +26,12 @@ def predict(
     device: Device = None,
 ) -> None:
     """Label new data with the model of a run."""
-    out = out.expanduser()
-    if out.exists():
-        raise InputError(f"{out} already exists. Choose another --out, or delete it.")
-    if out.suffix.lower() != ".csv":
-        raise InputError(f"--out {out}: the predictions are CSV, so name the file *.csv.")
+    check_new(out := out.expanduser(), ".csv")
 
-    from anne.data.tables.reading import write_table
+    from anne.data.tables.writing import write_table
     from anne.inference.classifier import load
 
     classifier = load(run, device=device)
     table = classifier.predict(data, id_column=id_column, text_column=text_column, split=split)
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
-    write_table(table.round({"confidence": 4}), out)
+    write_new(out, partial(write_table, table.round({"confidence": 4})))
     print(f"The predictions ({len(table):,}) are in {out}.")

@@ -5,7 +5,16 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from anne.cli.options import Device, IdColumn, LabelColumn, Labels, TextColumn, option
+from anne.cli.options import (
+    DATA_HELP,
+    Device,
+    IdColumn,
+    IgnoreColumn,
+    LabelColumn,
+    Labels,
+    TextColumn,
+    option,
+)
 from anne.cli.stopping import is_lead, resumable
 from anne.errors import InputError
 from anne.methods.recipes import find_recipe
@@ -17,8 +26,7 @@ def train(
         str | None,
         Argument(
             metavar="[DATA]",
-            help="A folder of images, Parquet, .npy or .npz, a table with --text-column, or a "
-            "name such as cifar10. Default: the recipe's.",
+            help=f"{DATA_HELP} Default: the recipe's.",
             show_default=False,
         ),
     ] = None,
@@ -26,6 +34,7 @@ def train(
     label_column: LabelColumn = None,
     id_column: IdColumn = None,
     text_column: TextColumn = None,
+    ignore_column: IgnoreColumn = None,
     encoder: Annotated[
         str | None,
         option("NAME", "Train on this model's cached embeddings, such as facebook/dinov2-small."),
@@ -34,7 +43,7 @@ def train(
         str | None, option("NAME", "A column of right labels, only to score the selection.")
     ] = None,
     test: Annotated[
-        str | None, option("DATA", "Data to score on. Default: DATA's test split.")
+        str | None, option("DATA", "Data to score on, or none. Default: DATA's test split.")
     ] = None,
     test_labels: Annotated[str | None, option("TABLE", "The labels of the test data.")] = None,
     holdout: Annotated[
@@ -44,7 +53,8 @@ def train(
         str | None,
         option(
             "NAME",
-            "anne (the default), rankmatch, ssr, aknn, fine, small-loss, or ce for plain training.",
+            "Default: anne. Others include rankmatch, ssr, aknn, fine, small-loss, and ce for "
+            "plain training.",
         ),
     ] = None,
     variant: Annotated[str | None, option("NAME", "auto (the default), paper or released.")] = None,
@@ -99,6 +109,7 @@ def train(
             label_column=label_column,
             id_column=id_column,
             text_column=text_column,
+            ignore_column=ignore_column or None,
             encoder=encoder,
             true_label_column=true_label_column,
             test=test,

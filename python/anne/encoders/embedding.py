@@ -1,66 +1,88 @@
-"""`embed`: images or texts in, cached vectors out."""
+"""From a `Dataset`'s inputs to vectors, for every command; and `anne.embed`."""
 
-from dataclasses import dataclass
+import os
+from typing import Any
 
-import numpy as np
-import torch
-from numpy.typing import NDArray
+import pandas as pd
 
-from anne.data import content
-from anne.data.dataset import Inputs, kind_of
-from anne.encoders.cache import EmbeddingCache
-from anne.encoders.pretrained import DEFAULT_ENCODERS, find_encoder
-from anne.errors import InputError
-from anne.runtime.progress import counting, showing
-
-_BATCH_SIZE = 32
-
-
-@dataclass(frozen=True, eq=False)
-class Embeddings:
-    vectors: NDArray[np.float32]
-    """N×d, in input order."""
-    encoder: str
-    """A name or an absolute path, with which `embed` finds the encoder again."""
-    fingerprint: str
-    """Differs if the encoder's weights do."""
-    digests: list[bytes]
-    computed: int
-    """How many distinct inputs were not in the cache."""
+from anne.data.inputs.base import Inputs
+from anne.data.inputs.features import Features
+from anne.data.inputs.texts import Texts
+from anne.data.loading import Sources, load_one
+from anne.encoders.base import Encoded, Encoder, Vectors
+from anne.encoders.ngrams import NgramEncoder
+from anne.encoders.pretrained import PretrainedEncoder
+from anne.encoders.registry import fit_encoder
+from anne.errors import InputError, some
+from anne.runtime.devices import device_name
+from anne.runtime.progress import say, showing
 
 
 def embed(
-    inputs: Inputs,
-    encoder: str | None = None,
-    device: str | torch.device | None = None,
+    data: Any,
     *,
+    encoder: str | os.PathLike[str] | None = None,
+    text_column: str | None = None,
+    ignore_column: Any = None,
+    device: Any = None,
     progress: bool = True,
-) -> Embeddings:
-    """Embed the images or texts of `Samples.inputs`. The encoder loads only if some are new.
+) -> Vectors:
+    """Each sample's vector, as N×d float32 in input order. It is what `anne.audit` works on.
 
-    `encoder` is a name on the Hugging Face Hub or a folder; by default DINOv2 for images and MiniLM
-    for texts. `device` is by default a CUDA device if there is one.
+    Args:
+        data: anything that `anne.audit` takes. Its labels are not read.
+        encoder: a Hugging Face model or its folder, whose vectors are cached; by default DINOv2
+            for images and MiniLM for texts. "ngrams" and the encoding of records are fitted to
+            `data`, so their vectors compare only within one call.
+        text_column: `data` is a table, and this column holds its texts.
+        ignore_column: a column of a table to leave out, or a list of them.
+        device: such as "cpu" or "cuda:1"; by default a CUDA device if there is one.
+        progress: whether to print notes and a progress bar.
+
+    Raises:
+        InputError: also if a sample cannot be read, since the rows would then be out of step.
+
+    Example:
+        >>> anne.embed(["a cat", "the cat", "a dog"], encoder="ngrams", progress=False).shape
+        (3, 3)
     """
-    if (kind := kind_of(inputs)) == "features":
-        raise InputError("--encoder is for images and texts, but the data holds feature vectors.")
-    source = find_encoder(DEFAULT_ENCODERS[kind] if encoder is None else encoder)
-    cache = EmbeddingCache(f"{kind}-{source.fingerprint}")
+    sources = Sources(data, text_column=text_column, ignore_column=ignore_column)
+    where = device_name(device)
     with showing(progress):
-        digests = content.digests(inputs)
-        row_of = {digest: row for row, digest in enumerate(digests)}
-        vectors = cache.get(row_of)
-        new = [row for digest, row in row_of.items() if digest not in vectors]
-        if kind == "texts":  # Texts of like length waste little on padding.
-            new.sort(key=lambda row: -len(inputs[row]))
-        if new:
-            encode = source.load(kind, device or ("cuda" if torch.cuda.is_available() else "cpu"))
-            with counting(f"Embedding {kind}", len(new)) as advance:
-                for start in range(0, len(new), _BATCH_SIZE):
-                    rows = new[start : start + _BATCH_SIZE]
-                    keys = [digests[row] for row in rows]
-                    batch = dict(zip(keys, encode(inputs[np.array(rows)]), strict=True))
-                    cache.put(batch)
-                    vectors |= batch
-                    advance(len(rows))
-    matrix = np.stack([vectors[digest] for digest in digests])
-    return Embeddings(matrix, source.name, source.fingerprint, digests, len(new))
+        dataset = load_one(sources, ignore_labels=True)
+        if dataset.unreadable:
+            shown = some((f"{id_} ({fault})" for id_, fault in dataset.unreadable), "; ")
+            raise InputError(
+                f"Every sample needs a vector, but {len(dataset.unreadable):,} cannot be read: "
+                f"{shown}. Remove or repair them."
+            )
+        for note in dataset.notes:
+            say(note)
+        return encode(dataset.inputs, fit_encoder(dataset.inputs, encoder), where).vectors
+
+
+def encode(inputs: Inputs, encoder: Encoder | None, device: str | None, role: str = "") -> Encoded:
+    """Tells the user what was embedded. Vectors need no encoder, and pass as they are."""
+    if encoder is None:
+        if not isinstance(inputs, Features):
+            raise InputError(f"This needs pixels, texts or vectors, not {inputs.describe()}.")
+        return Encoded(inputs)
+    if inputs.kind != encoder.kind:
+        raise InputError(f"The {role or 'new'} data holds {inputs.kind}, not {encoder.kind}.")
+    result = encoder.encode(inputs, device)
+    if isinstance(encoder, PretrainedEncoder):
+        reused = len(set(result.digests or ())) - result.computed
+        say(
+            f"Embedded {result.computed:,} {f'{role} {inputs.kind}'.strip()} with {encoder.name}"
+            + (f"; {reused:,} were in the cache." if reused else ".")
+        )
+    return result
+
+
+def encode_frame(frame: pd.DataFrame) -> Vectors:
+    """A DataFrame of mixed columns, by an encoding that is fitted to it and needs no download."""
+    inputs = load_one(Sources(frame), ignore_labels=True).inputs
+    if missing := len(frame) - len(inputs):
+        raise InputError(f"features: {missing:,} of its rows hold no {inputs.noun}.")
+    encoder = fit_encoder(inputs, NgramEncoder.name if isinstance(inputs, Texts) else None)
+    return encode(inputs, encoder, None).vectors

@@ -1,36 +1,106 @@
-"""A method is a selector paired with an objective."""
+"""Every method: a selector paired with an objective. Training and `anne.select` both look here."""
 
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, replace
+from typing import Any
 
-from anne.objectives.base import Objective
+from torch import Tensor
+
+from anne.errors import InputError
+from anne.objectives.base import Objective, ObjectiveOptions
 from anne.objectives.cross_entropy import CrossEntropy
 from anne.objectives.rankmatch import RankMatch
 from anne.objectives.ssr import MixUpWithConsistency
-from anne.selection.anne import select_aknn, select_anne, select_fine
+from anne.selection.anne import select_anne
+from anne.selection.options import SelectionOptions, selection_preset
 from anne.selection.rankmatch import select_rankmatch
 from anne.selection.small_loss import select_small_loss
 from anne.selection.ssr import select_ssr
-from anne.selection.types import Selector
+from anne.selection.types import Selection, Selector, SelectorInput
 
 
-class Method(NamedTuple):
+@dataclass(frozen=True)
+class Method:
     selector: Selector | None  # None trusts every label
     objective: type[Objective]
+    settings: tuple[str, ...] = ()
+    """Those of `SelectionOptions` that its selector reads, beside the ones that all do."""
+    fixed: dict[str, Any] = field(default_factory=dict)
+    """The settings that make it what it is, whatever the variant or the user says."""
+    published: dict[str, Any] = field(default_factory=dict)
+    """Where its `paper` and `released` variants depart from ANNE's."""
 
+    def select(self, samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor] | None:
+        return self.selector(samples, replace(options, **self.fixed)) if self.selector else None
+
+
+_VOTE = ("kmin", "kmin_factor", "kmin_high", "kmin_high_factor", "kmax", "balance_votes")
+_FINE = ("gamma_e", "fine_score")
+_SCV = ("confidence_voting", "confident_share", "confident_of", "confident_above")
+# Those of relabelling, of restoring labels, and of the warm-up.
+_OF_EVERY_SELECTOR = ("gamma_r", "kappa", "small_class_votes", "k", "include_self")
+_OF_THE_LOOP = ("warmup", "warmup_method", "warmup_relabels", "probs_memory")
 
 METHODS = {
-    "anne": Method(select_anne, MixUpWithConsistency),
-    "rankmatch": Method(select_rankmatch, RankMatch),
-    "ssr": Method(select_ssr, MixUpWithConsistency),
-    "aknn": Method(select_aknn, MixUpWithConsistency),
-    "fine": Method(select_fine, MixUpWithConsistency),
+    "anne": Method(
+        select_anne,
+        MixUpWithConsistency,
+        (*_VOTE, *_FINE, "neighbours", "fine_fit", "high_rule", "low_rule"),
+    ),
+    "rankmatch": Method(
+        select_rankmatch,
+        RankMatch,
+        (*_SCV, "prototypes", "prototype_votes"),
+        published={"warmup_method": "ce", "balance_classes": False},
+    ),
+    "ssr": Method(select_ssr, MixUpWithConsistency, fixed={"balance_votes": True}),
+    "aknn": Method(
+        select_anne,
+        MixUpWithConsistency,
+        _VOTE,
+        fixed={"low_rule": "aknn", "high_rule": "aknn", "neighbours": "all"},
+    ),
+    "fine": Method(
+        select_anne,
+        MixUpWithConsistency,
+        _FINE,
+        fixed={"low_rule": "fine", "high_rule": "fine", "fine_fit": "all"},
+    ),
     "small-loss": Method(select_small_loss, MixUpWithConsistency),
     "ce": Method(None, CrossEntropy),
 }
 
 
-def method_preset(method: str, variant: str) -> dict[str, Any]:
-    """The settings in which a method departs from ANNE's preset of the same variant."""
-    if method == "rankmatch" and variant != "auto":
-        return {"warmup_method": "ce", "balance_classes": False}
-    return {}
+def find_method(name: str, *, must_select: bool = False) -> Method:
+    known = [key for key, method in METHODS.items() if method.selector or not must_select]
+    if name not in known:
+        raise InputError(f"method must be one of {', '.join(known)}, not {name!r}.")
+    return METHODS[name]
+
+
+def unhonoured(name: str, variant: str, chosen: Mapping[str, Any]) -> list[str]:
+    """A note on each of the user's choices, or the variant's, that the method does not follow."""
+    method, notes = METHODS[name], []
+    preset = selection_preset({"variant": variant}, 1)
+    # The variants differ in what the default one sets, and the paper has the plain defaults.
+    of_variant = {
+        key: preset.get(key, getattr(SelectionOptions, key)) for key in selection_preset({}, 1)
+    }
+    for key, value in method.fixed.items():
+        if (wanted := chosen.get(key, of_variant.get(key, value))) != value:
+            origin = "" if key in chosen else f", which the variant {variant} has"
+            notes.append(
+                f"The method {name} always has {as_chosen({key: value})}, "
+                f"and not {as_chosen({key: wanted})}{origin}."
+            )
+    shared = (*_OF_EVERY_SELECTOR, *_OF_THE_LOOP)
+    read = {"variant", *method.settings, *method.fixed, *method.objective.settings}
+    read.update(shared if method.selector else ())
+    all_own = {option.name for option in (*fields(SelectionOptions), *fields(ObjectiveOptions))}
+    if unused := {k: v for k, v in chosen.items() if k in all_own.union(shared) - read}:
+        notes.append(f"These have no effect on the method {name}: {as_chosen(unused)}.")
+    return notes
+
+
+def as_chosen(settings: Mapping[str, Any]) -> str:
+    return ", ".join(f"{key}={str(value).lower()}" for key, value in settings.items())

@@ -1,5 +1,6 @@
 """`anne.select`: checks a caller's arrays and labels, and hands them to a selector."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
@@ -17,22 +18,10 @@ from anne.data.labels.probabilities import (
     probability_matrix,
 )
 from anne.errors import InputError
+from anne.methods.registry import find_method, unhonoured
 from anne.runtime.processes import Team
-from anne.selection.anne import select_aknn, select_anne, select_fine
 from anne.selection.options import SelectionOptions, selection_preset
-from anne.selection.rankmatch import select_rankmatch
-from anne.selection.small_loss import select_small_loss
-from anne.selection.ssr import select_ssr
-from anne.selection.types import Evidence, Selection, Selector
-
-SELECTORS: dict[str, Selector] = {
-    "anne": select_anne,
-    "rankmatch": select_rankmatch,
-    "ssr": select_ssr,
-    "aknn": select_aknn,
-    "fine": select_fine,
-    "small-loss": select_small_loss,
-}
+from anne.selection.types import Selection, SelectorInput
 
 
 def select(
@@ -68,8 +57,7 @@ def select(
         A `Selection` of the same kind as `features`, on the same device. Its labels are the
         caller's own; names come back as a NumPy array.
     """
-    if method not in SELECTORS:
-        raise InputError(f"method must be one of {', '.join(SELECTORS)}, not {method!r}.")
+    selector = find_method(method, must_select=True)
     vectors = _matrix(features, "features", finite_matrix)
     probabilities = _probabilities(probs, "probs", vectors)
     plain = probabilities
@@ -83,13 +71,16 @@ def select(
     columns, names = _columns(labels, classes, count, width)
     options = SelectionOptions.check(options)
     preset = selection_preset(options, count / width)
+    for note in unhonoured(method, preset["variant"], options):
+        warnings.warn(note, stacklevel=2)
 
     team = Team.of(group)
     given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
-    selection = SELECTORS[method](
-        Evidence(vectors, given, probabilities, plain, seed, team),
+    selection = selector.select(
+        SelectorInput(vectors, given, probabilities, plain, seed, team),
         SelectionOptions(**preset | options),
     )
+    assert selection is not None
     team.agree(selection.clean)  # Unlike machines may round a mixture differently.
     return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))
 

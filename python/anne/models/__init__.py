@@ -6,6 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor, nn
 
+from anne.data.inputs.features import Tokens
+from anne.data.inputs.network import Form
 from anne.errors import InputError
 from anne.models.foreign import output_width, split_module
 from anne.models.mlp import mlp
@@ -38,28 +40,30 @@ def is_from_timm(name: str) -> bool:
 
 def build_network(
     model: str | nn.Module,
-    shape: tuple[int, ...],
+    form: Form,
     classes: int,
     mean: Tensor,
     deviation: Tensor,
     pretrained: bool = False,
 ) -> Network:
-    """A network for inputs of this shape, mean and deviation. Only a name gives fresh weights."""
+    """A network for inputs of this form, mean and deviation. Only a name gives fresh weights."""
     if isinstance(model, nn.Module):
-        return Network(*split_module(model, shape, classes), mean, deviation)
+        network = Network(*split_module(model, form, classes), mean, deviation)
+        network.takes_integers = form.kind is Tokens
+        return network
     if model == CUSTOM:
         raise InputError(f"model cannot be {CUSTOM!r}: pass the module itself, from Python.")
-    if len(shape) == 1 and model != "mlp":
+    if not form.kind.is_spatial and model != "mlp":
         raise InputError(f"model must be mlp for feature vectors, not {model!r}.")
-    if model in ARCHITECTURES and ARCHITECTURES[model].takes_images == (len(shape) == 3):
+    if model in ARCHITECTURES and ARCHITECTURES[model].takes_images == form.kind.is_spatial:
         if pretrained:
             raise InputError(f"{model} has no pretrained weights. Only timm's networks do.")
-        body, width = ARCHITECTURES[model].build(shape)
+        body, width = ARCHITECTURES[model].build(form.shape)
     else:
         from anne.models.timm_models import timm_body
 
-        body = timm_body(model, shape, pretrained)
-        width = output_width(body, shape, model)
+        body = timm_body(model, form.shape, pretrained)
+        width = output_width(body, form, model)
     # Pooling and convolution are faster with channels last, on CPUs as on tensor cores.
     body = body.to(memory_format=torch.channels_last)
     return Network(body, nn.Linear(width, classes), mean, deviation)

@@ -6,6 +6,7 @@ from contextlib import ExitStack, contextmanager
 import torch
 from torch import Tensor, nn
 
+from anne.data.inputs.network import Form
 from anne.errors import InputError
 
 
@@ -29,12 +30,10 @@ class CallersBody(nn.Module):
         return calls[-1][1]
 
 
-def split_module(
-    module: nn.Module, shape: tuple[int, ...], classes: int
-) -> tuple[nn.Module, nn.Linear]:
+def split_module(module: nn.Module, form: Form, classes: int) -> tuple[nn.Module, nn.Linear]:
     """A body and a head. A classifier keeps its own head; any other output is taken as features."""
     with _watching([layer for layer in module.modules() if isinstance(layer, nn.Linear)]) as calls:
-        width = output_width(module, shape, type(module).__name__)
+        width = output_width(module, form, type(module).__name__)
     if calls and width == classes:
         last, features = calls[-1]
         if isinstance(last, nn.Linear) and last.out_features == classes and features.ndim == 2:
@@ -44,19 +43,30 @@ def split_module(
     return CallersBody(module, None), nn.Linear(width, classes)
 
 
-@torch.no_grad()
-def output_width(module: nn.Module, shape: tuple[int, ...], name: str) -> int:
-    device = next((weights.device for weights in module.parameters()), None)
+def accepts(module: nn.Module, form: Form) -> bool:
     try:
-        outputs = module.eval()(torch.zeros(2, *shape, device=device))
-    except (RuntimeError, ValueError, AssertionError, TypeError) as error:
+        output_width(module, form, "")
+    except InputError:
+        return False
+    return True
+
+
+@torch.no_grad()
+def output_width(module: nn.Module, form: Form, name: str) -> int:
+    device = next((weights.device for weights in module.parameters()), None)
+    probe = torch.zeros(2, *form.shape, dtype=getattr(torch, form.kind.dtype), device=device)
+    try:
+        outputs = module.eval()(probe)
+    except (RuntimeError, ValueError, AssertionError, TypeError, IndexError) as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".")
-        hint = " Set image_size to a size that it can." if len(shape) == 3 else ""
+        hint = " Set image_size to a size that it can." if form.kind.is_spatial else ""
         raise InputError(
-            f"{name} cannot take inputs of {'×'.join(map(str, shape))} ({cause}).{hint}"
+            f"{name} cannot take inputs of {'×'.join(map(str, form.shape))} ({cause}).{hint}"
         ) from error
     if not isinstance(outputs, Tensor) or outputs.ndim < 2 or len(outputs) != 2:
         raise InputError(f"{name} must return one tensor, of logits or features for each input.")
+    if not outputs.is_floating_point():
+        raise InputError(f"{name} must return floats, not {outputs.dtype}.")
     return outputs[0].numel()
 
 

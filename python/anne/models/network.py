@@ -11,6 +11,8 @@ class Network(nn.Module):
 
     mean: Tensor
     deviation: Tensor
+    takes_integers = False
+    """Token ids pass unscaled."""
 
     def __init__(self, body: nn.Module, head: nn.Linear, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
@@ -19,7 +21,8 @@ class Network(nn.Module):
         self.body, self.head = body, head
 
     def features(self, inputs: Tensor) -> Tensor:
-        features: Tensor = self.body((inputs - self.mean) / self.deviation)
+        scaled = inputs if self.takes_integers else (inputs - self.mean) / self.deviation
+        features: Tensor = self.body(scaled)
         return features
 
     def forward(self, inputs: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -67,6 +67,9 @@ class Batch:
 
 class Objective(nn.Module, ABC):
     """Holds the network and any heads of its own, so that one call makes a whole step."""
+
+    settings: ClassVar[frozenset[str]] = frozenset()
+    """Those of `ObjectiveOptions` that it reads."""
 
     def __init__(self, network: Network, options: ObjectiveOptions) -> None:
         super().__init__()

@@ -22,6 +22,12 @@ _LEAST_CHANCE = 1e-7  # keeps the logarithm, and its gradient, finite at saturat
 
 
 class RankMatch(Objective):
+    """Lc + λn·Ln + Lrcl + Ldiv."""
+
+    settings = frozenset(
+        {"balance_classes", "lambda_n", "nu", "rank_channels", "rank_weight", "diversity_weight"}
+    )
+
     def __init__(self, network: Network, options: ObjectiveOptions) -> None:
         super().__init__(network, options)
         if options.rank_channels > network.head.in_features:

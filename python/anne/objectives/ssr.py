@@ -16,6 +16,19 @@ from anne.objectives.sampling import draw_balanced, draw_evenly
 
 
 class MixUpWithConsistency(Objective):
+    """ANNE's Eq. 5."""
+
+    settings = frozenset(
+        {
+            "balance_classes",
+            "mixup_alpha",
+            "consistency_on",
+            "consistency_weight",
+            "head_hidden",
+            "head_width",
+        }
+    )
+
     def __init__(self, network: Network, options: ObjectiveOptions) -> None:
         super().__init__(network, options)
         self.projector = _head(network.head.in_features, options.head_hidden, options.head_width)
@@ -55,11 +68,19 @@ class MixUpWithConsistency(Objective):
         inputs, labels = torch.cat(batch.views), batch.labels.repeat(2)
         weight = float(self._mixup_weights(1, random)[0])
         partner = send(random.permutation(len(inputs)), inputs.device)
-        logits = self.network(torch.lerp(inputs.index_select(0, partner), inputs, weight))
+
+        def mixed(values: Tensor) -> Tensor:
+            return torch.lerp(values.index_select(0, partner), values, weight)
+
+        if inputs.is_floating_point():
+            logits = self.network(mixed(inputs))
+        else:  # Nothing lies between two token ids, so their features are mixed instead.
+            logits = self.network.head(mixed(self.network.features(inputs)))
         own, other = cross_entropy(logits, labels), cross_entropy(logits, labels[partner])
         return weight * own + (1 - weight) * other
 
     def _consistency_loss(self, batch: Batch) -> Tensor:
+        """−cos(h1, h2)."""
         weak, strong = batch.views
         prediction = self.predictor(self.projector(self.network.features(strong)))
         with torch.no_grad():

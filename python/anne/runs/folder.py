@@ -1,7 +1,6 @@
 """The folder that keeps a run. docs/formats.md describes the files."""
 
 import json
-import os
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
@@ -11,13 +10,13 @@ from typing import Any
 import pandas as pd
 from filelock import FileLock, Timeout
 
-from anne.data.tables.reading import write_table
+from anne.data.tables.writing import write_table
 from anne.errors import InputError
-from anne.inference.classifier import FORMAT_VERSION, MODEL_FILE, read_model, serialise
+from anne.inference.model_file import FORMAT_VERSION, MODEL_FILE, read_model
 from anne.runs.board import Board
 from anne.runs.checkpoint import Checkpoint, read_checkpoint
 from anne.runs.curves import draw_curves
-from anne.training.run import Run
+from anne.runtime.files import write_whole
 
 _SETTINGS, _METRICS, _SUMMARY = "settings.json", "metrics.jsonl", "summary.json"
 _CHECKPOINT, _PREVIOUS = "checkpoint.safetensors", "checkpoint-previous.safetensors"
@@ -37,7 +36,7 @@ _SECONDS_FOR_THE_LOCK = 7
 
 
 @dataclass(frozen=True)
-class Progress:
+class SavedState:
     """How far a folder's run has come. A finished run's checkpoint holds only its network."""
 
     checkpoint: Checkpoint | None = None
@@ -74,7 +73,7 @@ class RunFolder:
 
     def begin(
         self, description: dict[str, Any], noisy_labels: pd.DataFrame | None, *, is_new: bool
-    ) -> Progress:
+    ) -> SavedState:
         if not is_new and (finished := self._finished()):
             return finished
         with self._writing():
@@ -96,7 +95,7 @@ class RunFolder:
             if description["settings"]["tensorboard"]:
                 self._board = Board(self.path / "tensorboard", len(history))
                 self._resources.callback(self._board.close)
-        return Progress(checkpoint)
+        return SavedState(checkpoint)
 
     def keep(self, checkpoint: Checkpoint) -> None:
         """Saves an epoch, and only then logs it, so that no epoch is ever logged twice."""
@@ -108,13 +107,19 @@ class RunFolder:
             if self._board:
                 self._board.log(checkpoint.history[-1])
 
-    def finish(self, run: Run) -> None:
-        curves = draw_curves({run.settings["method"]: run.metrics})
+    def finish(
+        self,
+        model: bytes,
+        samples: pd.DataFrame,
+        history: list[dict[str, Any]],
+        summary: dict[str, Any],
+    ) -> None:
+        curves = draw_curves({summary["method"]: history})
         with self._writing():
-            self._write(MODEL_FILE, lambda path: path.write_bytes(serialise(run.classifier)))
-            self._write("samples.csv", lambda path: write_table(run.samples, path))
+            self._write(MODEL_FILE, lambda path: path.write_bytes(model))
+            self._write("samples.csv", lambda path: write_table(samples, path))
             self._write("curves.png", curves.savefig)
-            self._write_json(_SUMMARY, run.summary)  # last: it marks the run as finished
+            self._write_json(_SUMMARY, summary)  # last: it marks the run as finished
             (self.path / _PREVIOUS).unlink(missing_ok=True)
 
     def close(self) -> None:
@@ -126,7 +131,7 @@ class RunFolder:
         except Timeout:
             raise InputError(f"Another run is writing to {self.path}.") from None
 
-    def _finished(self) -> Progress | None:
+    def _finished(self) -> SavedState | None:
         summary = self._read_json(_SUMMARY)
         if summary is None:
             return None
@@ -136,7 +141,7 @@ class RunFolder:
             history = list(map(json.loads, (self.path / _METRICS).read_bytes().splitlines()))
         except (OSError, ValueError) as error:
             raise InputError(f"{self.path / _METRICS} is missing or damaged.") from error
-        return Progress(Checkpoint(weights, history, summary["seconds"]), summary)
+        return SavedState(Checkpoint(weights, history, summary["seconds"]), summary)
 
     def _latest_checkpoint(self) -> Checkpoint | None:
         latest, previous = self.path / _CHECKPOINT, self.path / _PREVIOUS
@@ -173,16 +178,7 @@ class RunFolder:
         self._write(name, lambda path: path.write_text(text, encoding="utf-8"))
 
     def _write(self, name: str, write: Callable[[Path], object], old_name: str = "") -> None:
-        final, partial = self.path / name, self.path / f".partial-{name}"
-        try:
-            write(partial)
-            with partial.open("rb+") as file:
-                os.fsync(file.fileno())
-            if old_name and final.exists():
-                final.replace(self.path / old_name)
-            partial.replace(final)
-        finally:
-            partial.unlink(missing_ok=True)
+        write_whole(self.path / name, write, self.path / old_name if old_name else None)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

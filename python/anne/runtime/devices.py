@@ -1,11 +1,21 @@
-"""Where a network runs."""
+"""Where a network runs. torch is imported on use, since an audit of vectors needs none."""
 
-import torch
+from typing import TYPE_CHECKING
 
 from anne.errors import InputError
 
+if TYPE_CHECKING:
+    import torch
 
-def pick_device(name: str | torch.device | None) -> torch.device:
+
+def device_name(name: "str | torch.device | None") -> str | None:
+    """Checks a choice now, and leaves the default for when a model is loaded."""
+    return None if name is None else str(pick_device(name))
+
+
+def pick_device(name: "str | torch.device | None") -> "torch.device":
+    import torch
+
     present = ["cpu", *(f"cuda:{index}" for index in range(torch.cuda.device_count()))]
     present += ["cuda"] * torch.cuda.is_available() + ["mps"] * torch.backends.mps.is_available()
     if name is None:

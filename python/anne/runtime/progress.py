@@ -1,4 +1,4 @@
-"""Progress of the long passes over a data set: a bar in a terminal, occasional lines in a log."""
+"""Notes, and the progress of long passes: a bar in a terminal, occasional lines in a log."""
 
 import time
 from collections.abc import Callable, Iterator
@@ -21,6 +21,12 @@ def showing(visible: bool = True) -> Iterator[None]:
         yield
     finally:
         _visible.reset(token)
+
+
+def say(text: str) -> None:
+    """Tells the user, on standard output, inside `showing`."""
+    if _visible.get():
+        print(text, flush=True)
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""RankMatch's selection by confidence voting (Zhang et al., 2023)."""
+"""RankMatch's selection by confidence voting, SCV (Zhang et al., 2023)."""
 
 import numpy as np
 import torch
@@ -9,36 +9,39 @@ import anne_core
 from anne.selection.exact import widen
 from anne.selection.kmeans import kmeans
 from anne.selection.options import SelectionOptions
-from anne.selection.rescue import hear_appeals
-from anne.selection.small_loss import judge_by_loss
-from anne.selection.types import Evidence, Selection
+from anne.selection.restore import restore_labels
+from anne.selection.small_loss import clean_by_loss
+from anne.selection.types import Selection, SelectorInput
 
 
-def select_rankmatch(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
-    labels, k = evidence.labels, None
+def select_rankmatch(samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor]:
+    labels, k = samples.labels, None
     if options.confidence_voting:
-        prototypes, owners = find_prototypes(evidence, options)
+        prototypes, owners = find_prototypes(samples, options)
         votes = min(options.prototype_votes or options.prototypes, len(prototypes))
-        own = evidence.team.share(len(labels))
-        voters = owners[anne_core.knn(prototypes, votes, queries=evidence.features[own]).index]
-        clean = evidence.team.gather(_wins(labels[own], voters), len(labels))
+        own = samples.team.share(len(labels))
+        voters = owners[anne_core.knn(prototypes, votes, queries=samples.features[own]).index]
+        clean = samples.team.gather(_wins(labels[own], voters), len(labels))
         k = torch.full_like(labels, votes, dtype=torch.int32)
     else:
-        clean = judge_by_loss(evidence.probs, labels)
-    selection = Selection(clean, labels, torch.zeros_like(clean), evidence.probs.amax(dim=1), k=k)
-    return hear_appeals(selection, evidence, options)
+        clean = clean_by_loss(samples.probs, labels)
+    selection = Selection(clean, labels, torch.zeros_like(clean), samples.probs.amax(dim=1), k=k)
+    return restore_labels(selection, samples, options)
 
 
-def find_prototypes(evidence: Evidence, options: SelectionOptions) -> tuple[Tensor, Tensor]:
-    """The centres of each class's confident samples, whatever their labels, and their classes."""
-    random = np.random.default_rng(evidence.seed)
+def find_prototypes(samples: SelectorInput, options: SelectionOptions) -> tuple[Tensor, Tensor]:
+    """The centres of each class's confident samples, whatever their labels, and their classes.
+
+    Those samples are the paper's I^c = I_b^c ∪ I_r^c.
+    """
+    random = np.random.default_rng(samples.seed)
     prototypes, owners = [], []
-    for label, size in enumerate(_count_confident(evidence.probs, options)):
-        confident = evidence.probs[:, label].argsort(descending=True, stable=True)[:size]
-        points = normalize(widen(evidence.features[confident]), eps=1e-300).float()
+    for label, size in enumerate(_count_confident(samples.probs, options)):
+        confident = samples.probs[:, label].argsort(descending=True, stable=True)[:size]
+        points = normalize(widen(samples.features[confident]), eps=1e-300).float()
         prototypes.append(kmeans(points, options.prototypes, random))
         owners += [label] * len(prototypes[-1])
-    return torch.cat(prototypes), evidence.labels.new_tensor(owners)
+    return torch.cat(prototypes), samples.labels.new_tensor(owners)
 
 
 def _count_confident(probs: Tensor, options: SelectionOptions) -> list[int]:

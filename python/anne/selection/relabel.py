@@ -1,13 +1,13 @@
-"""Which label a sample is judged by: the network's own, or the given one."""
+"""Relabelling (ANNE's Eq. 1): the network's own label where it is sure, else the given one."""
 
 import torch
 from torch import Tensor
 
 from anne.selection.exact import widen
-from anne.selection.types import Evidence
+from anne.selection.types import SelectorInput
 
 
-def relabel(evidence: Evidence, gamma_r: float) -> tuple[Tensor, Tensor]:
+def relabel(samples: SelectorInput, gamma_r: float) -> tuple[Tensor, Tensor]:
     """Each sample's confidence, and its label: the predicted class above γr, else the given."""
-    confidence, predicted = evidence.probs.max(dim=1)
-    return confidence, torch.where(widen(confidence) > gamma_r, predicted, evidence.labels)
+    confidence, predicted = samples.probs.max(dim=1)
+    return confidence, torch.where(widen(confidence) > gamma_r, predicted, samples.labels)

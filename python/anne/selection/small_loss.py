@@ -7,18 +7,18 @@ from anne.selection.exact import widen
 from anne.selection.mixture import upper_posterior
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
-from anne.selection.rescue import hear_appeals
-from anne.selection.types import Evidence, Selection
+from anne.selection.restore import restore_labels
+from anne.selection.types import Selection, SelectorInput
 
 
-def select_small_loss(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
-    confidence, labels = relabel(evidence, options.gamma_r)
-    clean = judge_by_loss(evidence.probs, labels)
-    selection = Selection(clean, labels, labels != evidence.labels, confidence)
-    return hear_appeals(selection, evidence, options)
+def select_small_loss(samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor]:
+    confidence, labels = relabel(samples, options.gamma_r)
+    clean = clean_by_loss(samples.probs, labels)
+    selection = Selection(clean, labels, labels != samples.labels, confidence)
+    return restore_labels(selection, samples, options)
 
 
-def judge_by_loss(probs: Tensor, labels: Tensor) -> Tensor:
+def clean_by_loss(probs: Tensor, labels: Tensor) -> Tensor:
     """Whether each sample's cross-entropy belongs to the lower of two Gaussians."""
     own = probs.gather(1, labels[:, None])[:, 0]
     loss = -widen(own).clamp(min=torch.finfo(torch.float32).tiny).log()

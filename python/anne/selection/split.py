@@ -1,4 +1,4 @@
-"""The high- and the low-confidence set."""
+"""The high- and the low-confidence set, HCS and LCS (ANNE's Eq. 2 and 4)."""
 
 from typing import NamedTuple
 

@@ -4,23 +4,23 @@ from torch import Tensor
 
 from anne.selection.options import SelectionOptions
 from anne.selection.relabel import relabel
-from anne.selection.rescue import hear_appeals
-from anne.selection.types import Evidence, Selection
+from anne.selection.restore import restore_labels
+from anne.selection.types import Selection, SelectorInput
 from anne.selection.vote import vote
 
 
-def select_ssr(evidence: Evidence, options: SelectionOptions) -> Selection[Tensor]:
-    confidence, labels = relabel(evidence, options.gamma_r)
+def select_ssr(samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor]:
+    confidence, labels = relabel(samples, options.gamma_r)
     # At least k and at most k: exactly the k most similar.
     clean, k = vote(
-        evidence.team,
-        evidence.features,
+        samples.team,
+        samples.features,
         labels,
         options.k,
         rows=None,
         kmax=options.k,
         include_self=options.include_self,
-        balance=True,
+        balance=options.balance_votes,
     )
-    selection = Selection(clean, labels, labels != evidence.labels, confidence, k=k)
-    return hear_appeals(selection, evidence, options)
+    selection = Selection(clean, labels, labels != samples.labels, confidence, k=k)
+    return restore_labels(selection, samples, options)

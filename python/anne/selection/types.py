@@ -13,8 +13,8 @@ Array = TypeVar("Array")
 
 
 @dataclass(frozen=True)
-class Evidence:
-    """What a network makes of N samples, as tensors on one device."""
+class SelectorInput:
+    """The given labels of N samples, and what a network makes of them, on one device."""
 
     features: Tensor  # N×d
     labels: Tensor  # the given labels, as column numbers of `probs`
@@ -47,4 +47,4 @@ class Selection(Generic[Array]):
     k: Array | None = None
 
 
-Selector = Callable[[Evidence, SelectionOptions], Selection[Tensor]]
+Selector = Callable[[SelectorInput, SelectionOptions], Selection[Tensor]]

@@ -1,4 +1,4 @@
-"""The neighbours' vote, with the judged rows shared among processes."""
+"""The neighbours' vote, with the rows shared among processes."""
 
 from typing import Any
 

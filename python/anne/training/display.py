@@ -12,7 +12,6 @@ from rich.progress import BarColumn, Progress, TextColumn, TimeRemainingColumn
 
 class Display:
     def __init__(self, visible: bool) -> None:
-        self.visible = visible
         # Class names and paths are the user's text, never markup.
         self._console = Console(
             quiet=not visible, markup=False, highlight=False, emoji=False, soft_wrap=True
@@ -28,9 +27,6 @@ class Display:
             refresh_per_second=4,
             speed_estimate_period=3600,  # long enough to span the pauses for selection
         )
-
-    def say(self, text: str) -> None:
-        self._console.print(text)
 
     @contextmanager
     def training(self, method: str, epochs: int, steps: int, done: int = 0) -> Iterator[None]:
@@ -62,4 +58,4 @@ class Display:
                 * (self._epochs - done)
                 / (done - self._done_before)
             )
-            self.say(f"{title}  {timedelta(seconds=round(left))} left  {status}")
+            self._console.print(f"{title}  {timedelta(seconds=round(left))} left  {status}")

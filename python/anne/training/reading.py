@@ -1,149 +1,75 @@
-"""Everything that a run reads: its samples, what it is scored on, and their embeddings."""
+"""Everything that a run reads, in the form that its network takes."""
 
-import os
-from collections.abc import Mapping
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import replace
 from typing import Any
 
 import torch
+from torch import nn
 
-from anne.data.dataset import Inputs, Samples, kind_of
-from anne.data.labels.classes import encode, find_classes
+from anne.data.dataset import Dataset
+from anne.data.inputs.base import Inputs
+from anne.data.inputs.features import Features
+from anne.data.inputs.network import NetworkInputs
 from anne.data.labels.noise import parse_noise
-from anne.data.loading import held_out_splits, read_samples
-from anne.data.readers.known import find_known
+from anne.data.loading import Loaded, Sources, layout_of, load, load_one
+from anne.encoders.base import Encoder
+from anne.encoders.embedding import encode
+from anne.encoders.pretrained import PretrainedEncoder
+from anne.encoders.records import NumberColumns
+from anne.encoders.registry import fit_for_network
 from anne.errors import InputError
 from anne.methods.settings import Settings
-from anne.training.display import Display
+from anne.models.foreign import accepts
+from anne.runtime.progress import say
+from anne.training.splits import Splits, make_splits
 
 
-@dataclass
-class Material:
-    samples: Samples
-    tests: dict[str, Samples] = field(default_factory=dict)  # "test", then any others by split
-    outside: Inputs | None = None  # for open-set noise
-    encoder: dict[str, str] | None = None  # its `name`, `fingerprint`, and the `kind` that it took
-    borrowed_ids: bool = False  # whether the ids are the label table's, and not the data's own
+def read_splits(
+    sources: Sources,
+    settings: Settings,
+    module: nn.Module | None,
+    device: torch.device,
+    earlier: dict[str, Any] | None,
+) -> tuple[Splits, Encoder | None]:
+    """`earlier` is the `settings.json` of the run to resume, if there is one."""
+    # A run of release 0.1 goes on as it began: with a table's numbers alone, and those as floats.
+    is_old = earlier is not None and "encoder" not in earlier
+    outside_source = _outside_source(settings)
+    data, tests = load(sources, limit=settings.limit, seed=settings.seed, numbers_only=is_old)
+    for note in dict.fromkeys(note for part in (data, *tests.values()) for note in part.notes):
+        say(note)  # Now, since embedding may take hours.
+    if data.labels is None or all(label is None for label in data.labels):
+        raise InputError("The training data has no labels. Give a table of them with --labels.")
+    encoder = _stored_revision(fit_for_network(data.inputs, sources.encoder), earlier)
+
+    def for_network(inputs: Inputs, role: str) -> NetworkInputs:
+        is_matrix = isinstance(encoder, NumberColumns) and isinstance(inputs, Features)
+        if encoder is not None and not is_matrix:
+            return encode(inputs, encoder, str(device), role).features
+        if not isinstance(inputs, NetworkInputs):
+            raise InputError(f"The {role} data holds {inputs.kind}, not {data.inputs.kind}.")
+        return inputs
+
+    inputs = for_network(data.inputs, "training")
+    tokens = None if module is None or is_old else inputs.as_tokens()
+    if module is not None and tokens is not None and accepts(module, tokens.form()):
+        inputs = tokens
+    tests = {name: replace(t, inputs=for_network(t.inputs, name)) for name, t in tests.items()}
+    outside = None
+    if outside_source is not None:
+        outside = for_network(_read_outside(outside_source, data), "open-set")
+    return make_splits(Loaded(replace(data, inputs=inputs), tests), outside, settings), encoder
 
 
-@dataclass(frozen=True)
-class Sources:
-    """The inputs as the caller gave them."""
-
-    data: Any
-    labels: Any = None
-    label_column: str | None = None
-    id_column: str | None = None
-    text_column: str | None = None
-    true_label_column: str | None = None
-    test: Any = None
-    test_labels: Any = None
-    encoder: str | os.PathLike[str] | None = None
-
-    def described(self) -> dict[str, str | None]:
-        """The paths and names among them."""
-        given = {entry.name: getattr(self, entry.name) for entry in fields(self)}
-        return {key: str(value) if _is_path(value) else None for key, value in given.items()}
-
-    def filled_in(self, described: Mapping[str, str | None]) -> "Sources":
-        """With an earlier run's data, and whatever else was not given this time."""
-        missing = [entry.name for entry in fields(self) if getattr(self, entry.name) is None]
-        earlier: dict[str, Any] = {key: described.get(key) for key in missing}
-        return replace(self, **earlier | {"data": described["data"]})
-
-    def read(self, settings: Settings, device: torch.device, display: Display) -> Material:
-        own_splits = held_out_splits(self.data) if self.test is None else []
-        if self.test is None and self.test_labels is not None and not own_splits:
-            raise InputError("--test-labels needs the data that they belong to: give --test too.")
-        outside = _read_outside(settings)
-        samples = read_samples(
-            self.data,
-            labels=self.labels,
-            true_label_column=self.true_label_column,
-            limit=settings.limit,
-            seed=settings.seed,
-            **self._columns,
-        )
-        material = Material(samples, outside=outside)
-        if settings.noise and settings.limit and _is_path(self.labels):
-            first = read_samples(
-                self.data, ignore_labels=True, limit=1, text_column=self.text_column
-            )
-            material.borrowed_ids = first.ids.dtype != samples.ids.dtype
-        if self.test is not None:
-            material.tests["test"] = self._read_test(material.samples, self.test, self.test_labels)
-        elif own_splits:
-            self._add_own_tests(material, own_splits)
-        if self.encoder is not None or kind_of(samples.inputs) == "texts":
-            self._embed(material, device, display)
-        return material
-
-    @property
-    def _columns(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in ("label_column", "id_column", "text_column")}
-
-    def _read_test(
-        self, like: Samples, data: Any, labels: Any, split: str | None = None
-    ) -> Samples:
-        columns: dict[str, Any] = self._columns | {"feature_columns": like.feature_columns}
-        return read_samples(data, labels=labels, is_test=True, split=split, **columns)
-
-    def _add_own_tests(self, material: Material, splits: list[str]) -> None:
-        main, *others = splits
-        if self.test_labels is not None or find_known(os.fspath(self.data)):
-            material.tests["test"] = self._read_test(
-                material.samples, self.data, self.test_labels, main
-            )
-            material.tests |= {
-                split: self._read_test(material.samples, self.data, None, split) for split in others
-            }
-            return
-        # Nobody asked for these, and a competition's test set has no labels: take one that has.
-        samples = material.samples
-        classes = find_classes([] if samples.labels is None else samples.labels)
-        for split in splits:
-            try:
-                test = self._read_test(material.samples, self.data, None, split)
-                if test.labels is not None and (encode(test.labels, classes) >= 0).any():
-                    material.tests["test"] = test
-                    break
-                reason = "It has no labels of the training classes. --test-labels can give them."
-            except InputError as error:
-                reason = str(error)
-            note = f"The split {split!r} is not scored. {reason}"
-            samples = material.samples = replace(samples, notes=(*samples.notes, note))
-
-    def _embed(self, material: Material, device: torch.device, display: Display) -> None:
-        from anne.encoders.embedding import embed  # Only this needs Hugging Face's libraries.
-
-        kind = kind_of(material.samples.inputs)
-
-        def vectors(inputs: Inputs, role: str) -> Inputs:
-            if kind_of(inputs) != kind:
-                raise InputError(f"The {role} data holds {kind_of(inputs)}, not {kind}.")
-            encoder = None if self.encoder is None else os.fspath(self.encoder)
-            result = embed(inputs, encoder, device, progress=display.visible)
-            material.encoder = {
-                "name": result.encoder,
-                "fingerprint": result.fingerprint,
-                "kind": kind,
-            }
-            reused = len(set(result.digests)) - result.computed
-            display.say(
-                f"Embedded {result.computed:,} {role} {kind} with {result.encoder}"
-                + (f"; {reused:,} were in the cache." if reused else ".")
-            )
-            return result.vectors
-
-        samples = material.samples
-        material.samples = replace(samples, inputs=vectors(samples.inputs, "training"))
-        for name, test in material.tests.items():
-            material.tests[name] = replace(test, inputs=vectors(test.inputs, name))
-        if material.outside is not None:
-            material.outside = vectors(material.outside, "open-set")
+def _stored_revision(encoder: Encoder | None, earlier: dict[str, Any] | None) -> Encoder | None:
+    stored = (earlier or {}).get("encoder")
+    is_from_hub = isinstance(encoder, PretrainedEncoder) and not encoder.is_folder
+    if encoder and is_from_hub and stored and stored["name"] == encoder.name:
+        return PretrainedEncoder.restore(stored, {})
+    return encoder
 
 
-def _read_outside(settings: Settings) -> Inputs | None:
+def _outside_source(settings: Settings) -> Sources | None:
     if settings.noise is None or not parse_noise(settings.noise).open_rate:
         return None
     if settings.open_set_data is None:
@@ -151,11 +77,11 @@ def _read_outside(settings: Settings) -> Inputs | None:
             f"--noise {settings.noise} needs another data set to draw inputs from. "
             "Name it with --set open_set_data=DATA."
         )
+    return Sources(settings.open_set_data)
+
+
+def _read_outside(source: Sources, like: Dataset) -> Inputs:
     try:
-        return read_samples(settings.open_set_data, ignore_labels=True).inputs
+        return load_one(source, ignore_labels=True, like=layout_of(like)).inputs
     except InputError as error:
         raise InputError(f"open_set_data: {error}") from error
-
-
-def _is_path(value: Any) -> bool:
-    return isinstance(value, str | os.PathLike)

@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from anne.augment.basic import Randomness, send
-from anne.data.dataset import seeded
 from anne.feeding.feeds import Feed
 from anne.methods.settings import Settings
 from anne.models import Network
 from anne.objectives.base import Draw
 from anne.runtime.processes import ALONE, Team
+from anne.runtime.randomness import seeded
 from anne.selection.types import Selection
 from anne.training.trainer import Epoch, Trainer
 
@@ -41,8 +41,8 @@ class SubsetTrainer(Trainer):
     ) -> None:
         self._whole_feed, self._all_labels = feed, labels
         self._size = settings.epoch_samples or len(feed)
-        first = np.arange(len(feed))[: self._size]
-        super().__init__(network, _Part(feed, first), labels[: self._size], settings, team)
+        self.rows = np.arange(len(feed))[: self._size]  # of the latest epoch
+        super().__init__(network, _Part(feed, self.rows), labels[: self._size], settings, team)
 
     def rows_of(self, epoch: int) -> NDArray[np.int64]:
         """Ascending. The classes take turns, so a small one gives all that it has, but once."""
@@ -54,16 +54,17 @@ class SubsetTrainer(Trainer):
         return np.sort(order[np.argsort(turn, kind="stable")[: self._size]])
 
     def run_epoch(self, epoch: int, on_step: Callable[[], None] = lambda: None) -> Epoch:
-        self._look_at(self.rows_of(epoch))
+        self.rows = self.rows_of(epoch)
+        self._look_at(self.rows)
         return super().run_epoch(epoch, on_step)
 
-    def judge(self) -> tuple[Selection[Tensor] | None, Tensor]:
-        """Judges every sample, in random parts that are as large as an epoch's at most."""
+    def final_selection(self) -> tuple[Selection[Tensor] | None, Tensor]:
+        """Selects from all samples, in random parts that are as large as an epoch's at most."""
         order = seeded(self.settings.seed, "verdicts").permutation(len(self._whole_feed))
         selections, probs = [], []
         for rows in np.array_split(order, math.ceil(len(order) / self._size)):
             self._look_at(rows)
-            selection, part_probs = super().judge()
+            selection, part_probs = super().final_selection()
             selections += [selection] if selection else []
             probs.append(part_probs)
         places = send(np.argsort(order), self._all_labels.device)

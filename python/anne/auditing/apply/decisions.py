@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from typing import Any
 
-from anne.data.labels.classes import key_of, some
+from anne.data.labels.classes import key_of
 from anne.data.labels.columns import id_key, ids_in
-from anne.data.tables.reading import Table
-from anne.errors import InputError
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 DECISIONS_VERSION = 1
 EXPECTED_COLUMNS = ("decision", "given_label", "suggested_label")
@@ -14,7 +14,7 @@ _WORDS = ("accept", "keep", "relabel", "drop")
 
 
 @dataclass(frozen=True)
-class Mention:
+class SampleRef:
     """A sample, as a row of an audit's table or of the decisions names it."""
 
     id: Any
@@ -26,16 +26,16 @@ class Mention:
 
 @dataclass(frozen=True)
 class Decision:
-    sample: Mention
+    sample: SampleRef
     word: str
     label: Any = None
 
 
-def mentions(table: Table) -> list[Mention]:
+def sample_refs(table: Table) -> list[SampleRef]:
     ids = _cells(table, "id", required=True)
     knows_given = table.find("given_label") is not None
     return [
-        Mention(id_, id_key(row), key_of(given), knows_given)
+        SampleRef(id_, id_key(row), key_of(given), knows_given)
         for id_, row, given in zip(
             ids, _cells(table, "row"), _cells(table, "given_label"), strict=True
         )
@@ -68,7 +68,9 @@ def _reviewed(table: Table) -> list[Decision]:
     if {*map(key_of, _cells(table, "format_version"))} - {None, str(DECISIONS_VERSION)}:
         raise InputError(f"{table.name} was exported by a later release. Upgrade anne.")
     decisions = []
-    cells = zip(mentions(table), _cells(table, "decision"), _cells(table, "new_label"), strict=True)
+    cells = zip(
+        sample_refs(table), _cells(table, "decision"), _cells(table, "new_label"), strict=True
+    )
     for row, (sample, cell, label) in enumerate(cells):
         if cell is None:
             continue
@@ -89,7 +91,7 @@ def _likely(table: Table, min_probability: float) -> list[Decision]:
         raise InputError(f"--min-probability must be from 0 to 1, not {min_probability:g}.")
     decisions = []
     labels = _cells(table, "suggested_label", required=True)
-    cells = zip(mentions(table), _cells(table, "error_probability"), labels, strict=True)
+    cells = zip(sample_refs(table), _cells(table, "error_probability"), labels, strict=True)
     for row, (sample, cell, label) in enumerate(cells):
         if cell is None:  # The row has no label to be wrong.
             continue

@@ -8,16 +8,17 @@ from typing import Any
 from anne.auditing.apply.decisions import (
     EXPECTED_COLUMNS,
     Decision,
-    Mention,
-    mentions,
+    SampleRef,
     read_decisions,
+    sample_refs,
 )
 from anne.auditing.apply.sheets import LabelSheet, open_labels
 from anne.auditing.folder import read_summary
-from anne.data.labels.classes import key_of, some
+from anne.data.labels.classes import key_of
 from anne.data.labels.columns import Columns, id_key
-from anne.data.tables.reading import Table, read_table
-from anne.errors import InputError
+from anne.data.tables.reading import read_table
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 
 @dataclass
@@ -67,7 +68,7 @@ def apply_decisions(
             f"{source} ({some(sheet.row_of, most=3)}). Choose the column with --id-column."
         )
     if drop_outliers:
-        for sample in mentions(read_table(audit / "outliers.csv", EXPECTED_COLUMNS)):
+        for sample in sample_refs(read_table(audit / "outliers.csv", EXPECTED_COLUMNS)):
             edit.drop_unless_reviewed(edit.find(sample), "outliers")
     if drop_duplicates:
         edit.drop_duplicates(read_table(audit / "duplicates.csv", EXPECTED_COLUMNS))
@@ -85,7 +86,7 @@ class _Edit:
         self.outcome = Outcome(notes=list(sheet.notes))
         self._reviewed: set[int] = set()
 
-    def find(self, sample: Mention) -> int | None:
+    def find(self, sample: SampleRef) -> int | None:
         key = id_key(sample.id)
         if sample.table_row is not None and not (self.sheet.has_ids and key in self.sheet.row_of):
             key = sample.table_row
@@ -128,7 +129,7 @@ class _Edit:
         """Of each group, the test set's copy or the reviewed ones stay; else the first."""
         groups, sets = (table.frame[table.require(n, "--audit")] for n in ("group", "set"))
         members, in_test = defaultdict(list), set()
-        for sample, group, set_name in zip(mentions(table), groups, sets, strict=True):
+        for sample, group, set_name in zip(sample_refs(table), groups, sets, strict=True):
             if set_name == "test":
                 in_test.add(group)
             elif (row := self.find(sample)) is not None and self._has_label(row):

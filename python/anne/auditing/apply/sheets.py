@@ -9,16 +9,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anne.data.labels.classes import as_labels, key_of, some
+from anne.data.labels.classes import as_labels, key_of
 from anne.data.labels.columns import Columns, id_key, ids_in, labels_in
 from anne.data.loading import list_samples
 from anne.data.readers.arrays import read_npy
+from anne.data.readers.arrow import image_names
 from anne.data.readers.cifar import read_human_labels
 from anne.data.readers.known import find_known
-from anne.data.readers.parquet import common_schema, image_names, scalar_columns
+from anne.data.readers.request import Request
 from anne.data.tables import rewriting
-from anne.data.tables.reading import PARQUET_SUFFIXES, Table, read_parquet_table, read_table
-from anne.errors import InputError
+from anne.data.tables.arrow import ArrowData
+from anne.data.tables.reading import PARQUET_SUFFIXES, read_table
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,7 +83,7 @@ def open_labels(source: Path, columns: Columns, wanted_ids: Sequence[Any]) -> La
     if id_column is not None:
         ids, rows = ids_in(table.without_empty_rows(), id_column), table.filled_rows().tolist()
     elif source.suffix.lower() in PARQUET_SUFFIXES:
-        ids = image_names(source)
+        ids = image_names(ArrowData.of_parquet([source], str(source)))
     row_of = dict(zip(map(id_key, rows if ids is None else ids), rows, strict=True))
     return LabelSheet(table, file, label_column, row_of, ids is not None, notes, labels.tolist())
 
@@ -88,7 +91,7 @@ def open_labels(source: Path, columns: Columns, wanted_ids: Sequence[Any]) -> La
 def _read(source: Path, columns: Columns) -> tuple[Table, Path | None]:
     suffix = source.suffix.lower()
     if source.is_dir() or suffix == ".npz" or find_known(str(source)):
-        listing = list_samples(source, columns)
+        listing = list_samples(source, Request(columns))
         if listing.labels is None:
             raise InputError(f"{source} holds no labels. Give the table of labels instead.")
         return _new_table(listing.name, listing.ids, listing.labels), None
@@ -99,8 +102,8 @@ def _read(source: Path, columns: Columns) -> tuple[Table, Path | None]:
     if suffix == ".pt":
         return read_human_labels(source), None
     if suffix in PARQUET_SUFFIXES and source.is_file():
-        plain = scalar_columns(common_schema([source]))
-        return read_parquet_table([source], str(source), plain), source
+        data = ArrowData.of_parquet([source], str(source))
+        return data.table(data.scalar_columns), source
     return read_table(source, columns.names), source
 
 

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from anne.errors import InputError
+from anne.errors import InputError, some
 
 # How pandas (3.0), Excel (3.00) and np.savetxt (3.000e+00) write integers.
 _FLOAT_SPELLING = re.compile(r"-?(0|[1-9][0-9]{0,30})\.0+|-?[0-9]\.[0-9]+[eE]\+[0-9]{2}")
@@ -42,6 +42,19 @@ def find_classes(labels: Iterable[Any]) -> list[Any]:
         if (key := key_of(label)) is not None:
             first_spelling.setdefault(key, label)
     return [_plain(first_spelling[key]) for key in sorted(first_spelling, key=natural_order)]
+
+
+def require_classes(labels: Iterable[Any], job: str) -> list[Any]:
+    """The classes of labels that can be learnt from."""
+    present = [label for label in labels if label is not None]
+    classes = find_classes(present)
+    if len(classes) < 2:
+        raise InputError(f"{job} needs two classes or more, but every label is {classes[0]!r}.")
+    if len(classes) == len(present):
+        raise InputError(
+            "No two samples share a label. Does --label-column name a column of ids or numbers?"
+        )
+    return classes
 
 
 def encode(labels: Iterable[Any], classes: Iterable[Any]) -> NDArray[np.int64]:
@@ -95,13 +108,6 @@ def lookalike_notes(labels: Iterable[Any]) -> list[str]:
     if not alike:
         return []
     return [f"These classes differ only by case or spaces, and stay apart: {some(alike, '; ')}."]
-
-
-def some(items: Iterable[Any], separator: str = ", ", most: int = 5) -> str:
-    """The first few items as text for a message, with a count of the rest."""
-    texts = [str(item) for item in items]
-    rest = f" and {len(texts) - most:,} more" if len(texts) > most else ""
-    return separator.join(texts[:most]) + rest
 
 
 def _plain(value: Any) -> Any:

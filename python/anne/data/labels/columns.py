@@ -1,6 +1,7 @@
 """Which columns of a table hold the ids, the labels and the true labels."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anne.data.dataset import Labels
-from anne.data.labels.classes import as_labels, key_of, some
+from anne.data.labels.classes import as_labels, key_of
 from anne.data.tables.headers import column_key
-from anne.data.tables.reading import Table
-from anne.errors import InputError
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 # What pandas calls the index that it saves along with a table.
 INDEX_COLUMNS = ("", "unnamed: 0", "__index_level_0__")
@@ -27,23 +28,28 @@ class Columns:
     true_label: str | None = None
     is_test: bool = False
     text: str | None = None
-    features: tuple[str, ...] | None = None  # those of the training data
+    ignored: tuple[str, ...] = ()
 
     @property
     def names(self) -> list[str]:
         return [name for name in (self.label, self.id, self.true_label, self.text) if name]
 
+    def ignores(self, column: str) -> bool:
+        return column_key(column) in map(column_key, self.ignored)
+
     def find_id(self, table: Table, defaults: tuple[str, ...] = ("id", "path")) -> str | None:
         if self.id is not None and not self.is_test:
             return table.require(self.id, "--id-column")
-        return table.find(self.id, *defaults)
+        return table.find(self.id, *(name for name in defaults if not self.ignores(name)))
 
     def find_true_label(self, table: Table) -> str | None:
         if self.true_label is not None and not self.is_test:
             return table.require(self.true_label, "--true-label-column")
         return table.find(self.true_label)
 
-    def find_label(self, table: Table, id_column: str | None, notes: list[str]) -> str | None:
+    def find_label(
+        self, table: Table, id_column: str | None, notes: list[str], inputs: Collection[str] = ()
+    ) -> str | None:
         """The named column, else `label`, else the only one that has no other role."""
         if self.label is not None and not self.is_test:
             return table.require(self.label, "--label-column")
@@ -53,11 +59,15 @@ class Columns:
         candidates = [
             column
             for column in table.columns
-            if column not in (id_column, true_label, table.find(self.text))
+            if column not in (id_column, true_label, table.find(self.text), *inputs)
+            and not self.ignores(column)
             and column_key(column) not in (*INDEX_COLUMNS, "id", "path")
         ]
         if self.is_test and true_label is not None and not candidates:
             candidates = [true_label]
+        # Beside records, the columns that are left over are ids and the like.
+        if len(inputs) > 1 and (len(candidates) > 1 or not table.is_parquet):
+            return None
         if len(candidates) > 1:
             advice = "Name one `label`" if self.is_test else "Choose one with --label-column"
             raise InputError(

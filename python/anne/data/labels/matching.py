@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anne.data.dataset import Labels, Listing
-from anne.data.labels.classes import some
+from anne.data.dataset import Labels
 from anne.data.labels.columns import Columns, id_key, ids_in, labels_in
-from anne.data.tables.reading import Table
-from anne.errors import InputError
+from anne.data.listing import Listing
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 
 def attach_table(listing: Listing, table: Table, columns: Columns, limit: int | None) -> None:
@@ -50,6 +50,7 @@ def copy_labels(
             "Add one named `label`, or use --label-column."
         )
     listing.labels = picked(labels_in(table, label_column))
+    listing.class_order = table.class_names.get(label_column)
     if listing.true_labels is None or table.find(columns.true_label):
         listing.true_labels = picked(labels_in(table, columns.find_true_label(table)))
 
@@ -101,7 +102,7 @@ def _by_row_number(
         return rows
     if len(table) != listing.count:
         raise InputError(_mismatch(listing, table))
-    listing.ids = ids
+    listing.ids, listing.has_borrowed_ids = ids, listing.ids is None
     return np.arange(listing.count)
 
 

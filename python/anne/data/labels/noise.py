@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anne.data.dataset import Inputs, kind_of, seeded
-from anne.data.inputs.decoding import ImageFiles, as_image_files, resize_images
-from anne.data.labels.classes import encode, some
+from anne.data.inputs.network import NetworkInputs
+from anne.data.labels.classes import encode
 from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES, CIFAR100_SUPERCLASSES
-from anne.errors import InputError
+from anne.errors import InputError, some
+from anne.runtime.randomness import seeded
 
 _CIFAR10_FLIPS = {
     "truck": "automobile",
@@ -20,7 +20,6 @@ _CIFAR10_FLIPS = {
     "dog": "cat",
 }
 _IDN_DEVIATION = 0.1
-_IDN_SHAPE = (32, 32, 3)  # For images on disk, which need not be of one size.
 _IDN_ROWS_AT_ONCE = 1024
 
 
@@ -49,7 +48,7 @@ class NoisyLabels:
     """The share of the labelled samples that ended up wrong, replaced ones included."""
     is_open: NDArray[np.bool_]
     """The samples whose input was replaced, and so belongs to no class."""
-    inputs: Inputs | None
+    inputs: NetworkInputs | None
     """The inputs to train on: a changed copy for open-set noise, else those that were given."""
 
 
@@ -85,8 +84,8 @@ def add_noise(
     classes: list[Any],
     *,
     seed: int,
-    inputs: Inputs | None = None,
-    outside: Inputs | None = None,
+    inputs: NetworkInputs | None = None,
+    outside: NetworkInputs | None = None,
 ) -> NoisyLabels:
     """Corrupt a copy of `labels`, which are positions in `classes`. A label of -1 stays.
 
@@ -96,8 +95,6 @@ def add_noise(
         raise InputError(f"--noise {noise} needs at least two classes.")
     if noise.kind in ("idn", "open") and (inputs is None or len(inputs) != len(labels)):
         raise InputError(f"--noise {noise} needs one input for each label.")
-    if noise.kind in ("idn", "open") and inputs is not None and kind_of(inputs) == "texts":
-        raise InputError(f"--noise {noise} needs images or features, not texts.")
     rng = seeded(seed, "noise")
     noisy = np.array(labels, dtype=np.int64)
     is_open = np.zeros(len(noisy), dtype=bool)
@@ -119,7 +116,7 @@ def add_noise(
         is_open[replaced] = True
         # Without repeats for as long as the other data set lasts.
         drawn = np.resize(rng.permutation(len(outside)), len(replaced))
-        inputs = _replace(inputs, replaced, outside[drawn])
+        inputs = inputs.replaced(replaced, outside.take(drawn))
 
     real_rate = float(((noisy != labels) | is_open).sum() / max(len(order), 1))
     return NoisyLabels(noisy, noise.rate + noise.open_rate, real_rate, is_open, inputs)
@@ -158,7 +155,11 @@ def _flip_targets(noise: Noise, classes: list[Any]) -> NDArray[np.int64]:
 
 
 def _instance_dependent(
-    labels: NDArray[np.int64], classes: int, inputs: Inputs, rate: float, rng: np.random.Generator
+    labels: NDArray[np.int64],
+    classes: int,
+    inputs: NetworkInputs,
+    rate: float,
+    rng: np.random.Generator,
 ) -> NDArray[np.int64]:
     """Xia et al., "Part-dependent label noise", NeurIPS 2020."""
     flip_rates = np.full(len(labels), -1.0)
@@ -167,35 +168,14 @@ def _instance_dependent(
     flipped = rng.random(len(labels)) < flip_rates
 
     noisy = labels.copy()
-    on_disk = isinstance(inputs, ImageFiles)
-    width = int(np.prod(_IDN_SHAPE if isinstance(inputs, ImageFiles) else inputs.shape[1:]))
+    width = inputs.flattened(np.arange(1)).shape[1]
     for label in range(classes):
         rows = np.flatnonzero(flipped & (labels == label))
         weights = rng.standard_normal((width, classes))
         for start in range(0, len(rows), _IDN_ROWS_AT_ONCE):
             batch = rows[start : start + _IDN_ROWS_AT_ONCE]
-            values = resize_images(inputs[batch], _IDN_SHAPE) if on_disk else inputs[batch]
-            logits = np.reshape(values, (len(batch), width)) @ weights
+            logits = inputs.flattened(batch) @ weights
             logits[:, label] = -np.inf
             # The largest logit after Gumbel noise is a draw from their softmax.
             noisy[batch] = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
     return noisy
-
-
-def _replace(inputs: Inputs, rows: NDArray[np.intp], new: Inputs) -> Inputs:
-    def describe(values: Inputs) -> str:
-        is_images = isinstance(values, ImageFiles) or values.ndim == 4
-        return "images" if is_images else f"vectors of {np.shape(values)[1]} values"
-
-    if describe(inputs) != describe(new):
-        raise InputError(
-            f"Open-set noise cannot replace {describe(inputs)} with the other data set's "
-            f"{describe(new)}."
-        )
-    if isinstance(inputs, ImageFiles):
-        picks = np.arange(len(inputs))
-        picks[rows] = len(inputs) + np.arange(len(rows))
-        return (inputs + as_image_files(new))[picks]
-    changed = inputs.copy()
-    changed[rows] = resize_images(new, inputs.shape[1:]) if inputs.ndim == 4 else new
-    return changed

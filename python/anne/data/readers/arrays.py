@@ -8,11 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from anne.data.dataset import Inputs, Labels, Listing
-from anne.data.labels.classes import as_labels, some
+from anne.data.dataset import Labels
+from anne.data.inputs.base import Inputs
+from anne.data.inputs.features import Features
+from anne.data.inputs.images import Images
+from anne.data.labels.classes import as_labels
 from anne.data.labels.columns import Columns
-from anne.data.tables.reading import reading
-from anne.errors import InputError
+from anne.data.listing import Listing
+from anne.errors import InputError, some
+from anne.runtime.files import reading
 
 
 def list_array(data: Any, name: str) -> Listing:
@@ -26,14 +30,15 @@ def list_array(data: Any, name: str) -> Listing:
     if array.dtype.kind not in "fiub":
         raise InputError(f"{name} must hold real numbers, not {array.dtype}.")
     notes: list[str] = []
-    if array.ndim > 2:
+    is_images = array.ndim > 2
+    if is_images:
         array = _as_images(array, name, notes)
 
     def load(rows: NDArray[np.intp]) -> tuple[Inputs, dict[int, str]]:
         chosen = np.asarray(array)[rows]  # A copy: the caller's array is never shared.
-        if array.ndim == 2:
-            return as_features(chosen, name), {}
-        return np.ascontiguousarray(chosen), {}
+        if is_images:
+            return Images(np.ascontiguousarray(chosen)), {}
+        return Features.checked(chosen, name), {}
 
     return Listing(name, len(array), load, notes=notes)
 
@@ -91,21 +96,6 @@ def labels_for(listing: Listing, values: Any, name: str) -> Labels:
             f"{name} has {len(values):,} labels, but {listing.name} has {listing.count:,} samples."
         )
     return as_labels(values, name)
-
-
-def as_features(array: NDArray[Any], name: str) -> NDArray[np.float32]:
-    with np.errstate(over="ignore"):
-        features = np.ascontiguousarray(array, dtype=np.float32)
-    if len(bad := np.flatnonzero(~np.isfinite(features).all(axis=1))):
-        row = bad[0]
-        column = np.flatnonzero(~np.isfinite(features[row]))[0]
-        value = array[row, column]
-        shown = "NaN" if np.isnan(value) else "infinity" if np.isinf(value) else f"{value:g}"
-        raise InputError(
-            f"{name}: row {row} holds {shown} (column {column}; rows affected: {len(bad):,}). "
-            "Features must be finite, within the range of float32."
-        )
-    return features
 
 
 @contextmanager

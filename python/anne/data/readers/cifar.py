@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from anne.data.tables.reading import Table, reading
+from anne.data.tables.table import Table
 from anne.errors import InputError
+from anne.runtime.files import reading
 
 CIFAR10_CLASSES = (
     *("airplane", "automobile", "bird", "cat", "deer"),

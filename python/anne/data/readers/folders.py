@@ -4,27 +4,25 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from anne.data.dataset import Inputs, Listing
-from anne.data.inputs.decoding import load_images
-from anne.data.labels.classes import natural_order, some
-from anne.data.readers.parquet import holds_images
+from anne.data.inputs.base import KINDS, Inputs, kind_of_files
+from anne.data.inputs.images import Images
+from anne.data.labels.classes import natural_order
+from anne.data.listing import Listing
+from anne.data.readers.arrow import holds_images
 from anne.data.tables.reading import PARQUET_SUFFIXES
-from anne.errors import InputError
+from anne.errors import InputError, some
 
-IMAGE_SUFFIXES = (
-    *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
-    *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif"),
-)
 # Files that lie beside the images in many data sets, and are not worth a note.
 _COMPANIONS = (".csv", ".tsv", ".xlsx", ".jsonl", ".json", ".txt", ".md", ".db", ".ini")
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN")
-_SPLIT_OF = {
+SPLIT_OF = {
     **dict.fromkeys(("train", "training"), "train"),
     **dict.fromkeys(("test", "testing"), "test"),
     **dict.fromkeys(("val", "valid", "validation"), "val"),
@@ -45,6 +43,11 @@ class Tree:
 
     def having(self, suffixes: tuple[str, ...]) -> list[str]:
         return [file for file in self.files if file.lower().endswith(suffixes)]
+
+    @cached_property
+    def input_files(self) -> list[str]:
+        """The files of whichever kind of input it has most of."""
+        return max((self.having(kind.suffixes) for kind in KINDS.values()), key=len)
 
 
 def scan(root: Path, top: str = "") -> Tree:
@@ -89,7 +92,7 @@ def split_folders(root: Path) -> dict[str, str]:
     names = subfolders(root)
     splits: dict[str, str] = {}
     for name in names:
-        if (split := _SPLIT_OF.get(name.lower())) and splits.setdefault(split, name) != name:
+        if (split := SPLIT_OF.get(name.lower())) and splits.setdefault(split, name) != name:
             raise InputError(f"{root} has both {splits[split]}/ and {name}/. Name the one to read.")
     return splits if "train" in splits and (len(splits) > 1 or len(names) == 1) else {}
 
@@ -99,16 +102,16 @@ def split_parquet_files(files: Sequence[str]) -> dict[str, list[str]]:
     splits: dict[str, list[str]] = {}
     for file in files:
         word = re.split(r"[^a-z]", file.rpartition("/")[2].lower())[0]
-        splits.setdefault(_SPLIT_OF.get(word, word), []).append(file)
+        splits.setdefault(SPLIT_OF.get(word, word), []).append(file)
     return splits if "train" in splits and {"test", "val"} & set(splits) else {}
 
 
 def list_files(name: str, root: Path, files: Sequence[str], labels: Any = None) -> Listing:
-    """Image files, whose ids are their paths from `root`."""
-    base = root.absolute()
+    """Files of one input each, whose ids are their paths from `root`."""
+    base, kind = root.absolute(), kind_of_files(files[:1]) or Images
 
     def load(rows: NDArray[np.intp]) -> tuple[Inputs, dict[int, str]]:
-        return load_images(rows, (str(base / files[row]) for row in rows))
+        return kind.from_cells((base / files[row] for row in rows), rows, name)
 
     return Listing(
         name,
@@ -117,13 +120,15 @@ def list_files(name: str, root: Path, files: Sequence[str], labels: Any = None) 
         ids=np.array(files, dtype=object),
         labels=None if labels is None else np.array(labels, dtype=object),
         ids_are_paths=True,
+        noun=kind.noun,
     )
 
 
 def list_class_folders(tree: Tree, with_labels: bool) -> Listing:
     """Each image's label is the name of the subfolder that it lies in, however deep."""
-    images = tree.having(IMAGE_SUFFIXES)
-    others = [f for f in tree.files if not f.lower().endswith(IMAGE_SUFFIXES + _COMPANIONS)]
+    images = tree.input_files
+    expected = {*images, *tree.having(_COMPANIONS)}
+    others = [file for file in tree.files if file not in expected]
     if not images:
         found = f", only {some(tree.files)}" if tree.files else ""
         raise InputError(f"{tree.name} holds no images and no Parquet files{found}.")
@@ -148,4 +153,4 @@ def list_class_folders(tree: Tree, with_labels: bool) -> Listing:
 def is_parquet_tree(tree: Tree) -> bool:
     """Whether Parquet holds the data, rather than being a table that lies beside images."""
     files = tree.having(PARQUET_SUFFIXES)
-    return bool(files) and (not tree.having(IMAGE_SUFFIXES) or holds_images(tree.root / files[0]))
+    return bool(files) and (not tree.input_files or holds_images(tree.root / files[0]))

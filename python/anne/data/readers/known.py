@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from anne.data.dataset import Listing
+from anne.data.inputs.images import Images
+from anne.data.listing import Listing
 from anne.data.readers.arrays import labels_for, list_array
-from anne.data.readers.folders import IMAGE_SUFFIXES, list_files, scan, subfolders
-from anne.data.tables.reading import read_text, reading
+from anne.data.readers.folders import list_files, scan, subfolders
 from anne.errors import InputError
+from anne.runtime.files import read_text, reading
 
 WEBVISION_CLASSES = 50
 _DEBIAN_FASHION_MNIST = Path("/usr/share/datasets/fashion-mnist")
@@ -129,7 +130,7 @@ def _fashion_mnist(dataset: KnownDataset, split: str) -> Listing:
 
 def _animal10n(dataset: KnownDataset, split: str) -> Listing:
     top = dataset.need("training" if split == "train" else "testing").name
-    files = scan(dataset.root, top).having(IMAGE_SUFFIXES)
+    files = scan(dataset.root, top).having(Images.suffixes)
     labels = []
     for file in files:
         if not (match := re.match("([0-9]+)_", file.rpartition("/")[2])):
@@ -162,7 +163,7 @@ def _ilsvrc12(dataset: KnownDataset) -> Listing:
     files: list[str] = []
     labels: list[int] = []
     for label, synset in enumerate(sorted(subfolders(folder))[:WEBVISION_CLASSES]):
-        images = scan(dataset.root, f"ilsvrc12/{synset}").having(IMAGE_SUFFIXES)
+        images = scan(dataset.root, f"ilsvrc12/{synset}").having(Images.suffixes)
         files += images
         labels += [label] * len(images)
     return list_files(str(folder), dataset.root, files, labels)

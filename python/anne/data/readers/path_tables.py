@@ -10,17 +10,17 @@ from pathlib import Path
 
 import numpy as np
 
-from anne.data.dataset import Listing
-from anne.data.labels.classes import some
+from anne.data.inputs.base import kind_of_files
 from anne.data.labels.columns import INDEX_COLUMNS, Columns, id_key, ids_in
 from anne.data.labels.matching import copy_labels
-from anne.data.readers.folders import IMAGE_SUFFIXES, Tree, list_files
+from anne.data.listing import Listing
+from anne.data.readers.folders import Tree, list_files
 from anne.data.tables.headers import column_key
-from anne.data.tables.reading import Table
-from anne.errors import InputError
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
 
 
-class _Doubt(IntEnum):
+class _Match(IntEnum):
     """How a row came to name a file. The surest row gets it."""
 
     EXACT = 0
@@ -29,12 +29,15 @@ class _Doubt(IntEnum):
     MOVED_AND_RENAMED = 3
 
 
-def list_tree_with_table(tree: Tree, table: Table, table_path: Path, columns: Columns) -> Listing:
-    """The images that the table names, in its order, with their ids as it spells them."""
+def list_tree_with_table(tree: Tree, table: Table, folder: Path, columns: Columns) -> Listing:
+    """The images that the table names, in its order, with their ids as it spells them.
+
+    `folder` holds the table, and so is one of the places where its paths may start.
+    """
     table = table.without_empty_rows()
     if not len(table):
         raise InputError(f"{table.name} has no rows below its header.")
-    finder = _Finder(tree, table_path)
+    finder = _Finder(tree, folder)
     column = _path_column(table, columns, finder)
     ids = ids_in(table, column)
     paths = [_as_path(value) for value in ids]
@@ -74,12 +77,12 @@ def _fold(path: str) -> str:
 
 
 class _Finder:
-    def __init__(self, tree: Tree, table_path: Path) -> None:
+    def __init__(self, tree: Tree, folder: Path) -> None:
         self.tree = tree
-        self.images = tree.having(IMAGE_SUFFIXES)
+        self.images = tree.input_files
         self._files = set(tree.files)
         self._roots = [_posix(root) + "/" for root in (tree.root, tree.root.resolve())]
-        bases = (tree.root, tree.root / tree.top, table_path.parent, Path.cwd())
+        bases = (tree.root, tree.root / tree.top, folder, Path.cwd())
         self._bases = list(dict.fromkeys(map(_posix, bases)))
 
     def _readings(self, path: str) -> list[str]:
@@ -141,7 +144,7 @@ def _path_column(table: Table, columns: Columns, finder: _Finder) -> str:
     def merit(column: str) -> tuple[int, int, bool]:
         paths = {_as_path(value) for value in table.frame[column][:200] if value is not None}
         found = [path for path in paths if finder.ending_with(path.rpartition("/")[2])]
-        with_extension = sum(path.lower().endswith(IMAGE_SUFFIXES) for path in found)
+        with_extension = sum(kind_of_files([path]) is not None for path in found)
         return with_extension, len(found), column_key(column) == "id"
 
     candidates = [c for c in table.columns if column_key(c) not in labels and table.find(c)]
@@ -159,10 +162,10 @@ def _match(paths: list[str], table: Table, finder: _Finder) -> tuple[dict[int, s
     exact = [finder.exact(path) for path in paths]
     # With no exact match at all, the table was written for another copy of the tree.
     is_this_copy = any(exact)
-    claims: dict[str, tuple[_Doubt, int]] = {}
+    claims: dict[str, tuple[_Match, int]] = {}
     elsewhere = []
     for row, (path, file) in enumerate(zip(paths, exact, strict=True)):
-        doubt = _Doubt.EXACT
+        doubt = _Match.EXACT
         if file is None:
             if is_this_copy and finder.exists(path):
                 elsewhere.append(row)
@@ -173,9 +176,9 @@ def _match(paths: list[str], table: Table, finder: _Finder) -> tuple[dict[int, s
                     f"Give its whole path from {finder.tree.root}."
                 )
             if files:
-                file, doubt = files[0], _Doubt.ENDING
+                file, doubt = files[0], _Match.ENDING
             elif not is_this_copy and (moved := finder.moved(path)):
-                file, doubt = moved[0], _Doubt.MOVED if moved[1] else _Doubt.MOVED_AND_RENAMED
+                file, doubt = moved[0], _Match.MOVED if moved[1] else _Match.MOVED_AND_RENAMED
             else:
                 continue
         rival_doubt, rival = claims.setdefault(file, (doubt, row))
@@ -186,6 +189,6 @@ def _match(paths: list[str], table: Table, finder: _Finder) -> tuple[dict[int, s
             )
         claims[file] = min(claims[file], (doubt, row))
     # Once some paths lead through a folder of the tree's name, the others are of other folders.
-    has_moved = any(doubt == _Doubt.MOVED for doubt, _ in claims.values())
-    most_doubt = _Doubt.MOVED if has_moved else _Doubt.MOVED_AND_RENAMED
+    has_moved = any(doubt == _Match.MOVED for doubt, _ in claims.values())
+    most_doubt = _Match.MOVED if has_moved else _Match.MOVED_AND_RENAMED
     return {row: file for file, (doubt, row) in claims.items() if doubt <= most_doubt}, elsewhere

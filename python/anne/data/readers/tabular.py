@@ -1,55 +1,184 @@
-"""Tables whose rows are texts."""
+"""A table as the data: which of its columns hold the inputs, the ids and the labels."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+import pandas as pd
 
-from anne.data.dataset import Inputs, Listing
-from anne.data.labels.columns import Columns, ids_in, labels_in
-from anne.data.readers.parquet import common_schema
-from anne.data.tables.reading import Table, read_parquet_table, read_table
-from anne.errors import InputError
+from anne.data.inputs.base import Faults, Inputs, Rows, kind_holding, kind_of_files
+from anne.data.inputs.features import Features
+from anne.data.inputs.texts import Texts
+from anne.data.labels.columns import INDEX_COLUMNS, ids_in, labels_in
+from anne.data.listing import Listing
+from anne.data.readers import records
+from anne.data.readers.request import Request
+from anne.data.tables.frames import cells_of
+from anne.data.tables.headers import column_key
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+
+_CELLS_JUDGED = 50
 
 
-def list_texts(files: Sequence[Path], name: str, columns: Columns, with_labels: bool) -> Listing:
-    """The rows of one table, or of several Parquet files. A row with no text is skipped."""
-    whole = _read(files, name, columns)
-    table = whole.without_empty_rows()
-    text_column = table.require(str(columns.text), "--text-column")
-    texts = table.frame[text_column].to_numpy(dtype=object)
-    for row, text in enumerate(texts):
-        if isinstance(text, list | dict | bytes):
-            raise InputError(
-                f"--text-column: {name}, {table.place(row)} holds a {type(text).__name__} in the "
-                f"column {text_column!r}, not a text."
-            )
-    if all(text is None for text in texts):
-        raise InputError(f"--text-column: {name} has no text in the column {text_column!r}.")
+def list_table(table: Table, request: Request, folder: Path, unread: Sequence[str] = ()) -> Listing:
+    """The inputs are one column of texts, objects or files, or else records of all the others.
 
-    def load(rows: NDArray[np.intp]) -> tuple[Inputs, dict[int, str]]:
-        faults = {row: "no text" for row in rows.tolist() if texts[row] is None}
-        return np.array([str(texts[row]) for row in rows if row not in faults], object), faults
+    Relative paths start at `folder`. `unread` names columns that the source has beside these.
+    """
+    if not len(table):
+        raise InputError(f"{table.name} has no rows below its header.")
+    like, text = request.like, request.columns.text
+    if like and like.kind == Texts.kind and text is None:
+        text = table.find(like.text_column)
+    if text is not None:
+        return _list_column(table, table.require(text, "--text-column"), Texts, request, unread)
+    if like and like.columns:
+        return _with_own_columns(*records.list_like(table, like.columns), table, request, unread)
 
-    listing = Listing(name, len(table), load, noun="text")
+    free = _free_columns(table, request)
+    if found := _column_of_objects(table, free):
+        return _list_column(table, *found, request, unread)
+    if like and like.kind != Texts.kind and not _files_in(table, free):
+        return _with_own_columns(*records.list_numbers(table, free), table, request, unread)
+    listing, used = records.list_records(table, free, request)
+    if not used:
+        return _list_files(table, free, request, folder, unread)
+    if len(used) == 1 and (used[0].holds == "text" or like):
+        listing = _list_column(table, used[0].name, Texts, request, unread)
+        listing.notes.insert(0, f"The texts are the column {used[0].name!r} of {table.name}.")
+        return listing
+    if like:
+        raise InputError(
+            f"--text-column: {table.name} has no column {like.text_column or 'text'!r}. "
+            f"Name the one with the texts, out of: {some(map(repr, free), most=20)}."
+        )
+    return _with_own_columns(listing, [column.name for column in used], table, request, unread)
+
+
+def attach_own_columns(
+    listing: Listing,
+    table: Table,
+    request: Request,
+    inputs: Collection[str] = (),
+    known: Sequence[str] = (),
+) -> None:
+    """Gives the listing the ids and labels of the table that its `inputs` came from."""
+    columns = request.columns
+    if not (columns.is_test or request.like):
+        for name in columns.ignored:
+            if column_key(name) not in map(column_key, known):
+                table.require(name, "--ignore-column")
     # With a separate label table, the named columns may be that table's.
-    columns = columns if with_labels else replace(columns, is_test=True)
+    columns = columns if request.own_labels else replace(columns, is_test=True)
     if (id_column := columns.find_id(table)) is not None:
         listing.ids = ids_in(table, id_column)
-    elif len(table) < len(whole) and Path(name).is_file():
-        listing.table_rows = whole.filled_rows()
-    if with_labels:
-        label_column = columns.find_label(table, id_column, listing.notes)
-        if label_column == text_column:
-            raise InputError(f"The column {text_column!r} cannot be both the texts and the labels.")
-        listing.labels = labels_in(table, label_column)
+    if request.own_labels:
+        label = columns.find_label(table, id_column, listing.notes, inputs)
+        if label in inputs:
+            raise InputError(
+                f"The column {label!r} cannot be both the {listing.noun}s and the labels."
+            )
+        listing.labels = labels_in(table, label)
+        listing.class_order = table.class_names.get(label or "")
     listing.true_labels = labels_in(table, columns.find_true_label(table))
+
+
+def only_input_column(name: str, usual: str, candidates: list[str]) -> str | None:
+    """The one candidate, or among several the one with the usual name."""
+    if len(candidates) <= 1:
+        return next(iter(candidates), None)
+    for candidate in candidates:
+        if column_key(candidate) == usual:
+            return candidate
+    raise InputError(
+        f"{name} has several columns that could hold the inputs: {some(map(repr, candidates))}. "
+        f"Name the one to use {usual!r}, or leave the others out with --ignore-column."
+    )
+
+
+def _with_own_columns(
+    listing: Listing, inputs: list[str], table: Table, request: Request, unread: Sequence[str]
+) -> Listing:
+    attach_own_columns(listing, table, request, inputs, unread)
     return listing
 
 
-def _read(files: Sequence[Path], name: str, columns: Columns) -> Table:
-    if len(files) == 1:
-        return read_table(files[0], columns.names)
-    return read_parquet_table(files, name, common_schema(files).names)
+def _free_columns(table: Table, request: Request) -> list[str]:
+    """Those that have no other role."""
+    columns = request.columns
+    taken = {"label", "id", "path", *INDEX_COLUMNS, *map(column_key, columns.names)}
+    free = [c for c in table.columns if column_key(c) not in taken and not columns.ignores(c)]
+    for name in free:
+        table.find(name)  # Refuses a name that two columns share.
+    # A caller who passes `frame["target"]` as the labels does not mean it as an input too.
+    labels = request.labels
+    is_named = isinstance(labels, pd.Series) and str(labels.name) in free
+    if is_named and cells_of(labels).equals(table.frame[str(labels.name)]):
+        free.remove(str(labels.name))
+    return free
+
+
+def _first_cells(table: Table, column: str) -> list[Any]:
+    cells = table.frame[column]
+    return cells.dropna().iloc[:_CELLS_JUDGED].tolist() if cells.dtype == object else []
+
+
+def _column_of_objects(table: Table, free: list[str]) -> tuple[str, type[Inputs]] | None:
+    """A DataFrame may hold a whole image or vector in each cell."""
+    kinds = {c: kind_holding(cells[0]) for c in free if (cells := _first_cells(table, c))}
+    found = {column: kind for column, kind in kinds.items() if kind and kind is not Texts}
+    # As in Parquet, vectors beside other objects are taken to be made from them.
+    others = [column for column, kind in found.items() if kind is not Features]
+    column = only_input_column(table.name, "image" if others else "embedding", others or [*found])
+    return None if column is None else (column, found[column])
+
+
+def _files_in(table: Table, free: list[str]) -> dict[str, type[Inputs]]:
+    named = [table.find("path"), table.find("id"), *free]
+    kinds = {column: kind_of_files(_first_cells(table, column)) for column in named if column}
+    return {column: kind for column, kind in kinds.items() if kind}
+
+
+def _list_column(
+    table: Table, column: str, kind: type[Inputs], request: Request, unread: Sequence[str]
+) -> Listing:
+    cells = table.frame[column].astype(object).where(table.frame[column].notna(), None).to_numpy()
+    if kind is Texts:
+        for row, cell in enumerate(cells):
+            if isinstance(cell, list | dict | bytes):
+                raise InputError(
+                    f"--text-column: {table.name}, {table.place(row)} holds a "
+                    f"{type(cell).__name__} in the column {column!r}, not a text."
+                )
+        if all(cell is None for cell in cells):
+            raise InputError(f"--text-column: {table.name} has no text in the column {column!r}.")
+
+    def load(rows: Rows) -> tuple[Inputs, Faults]:
+        return kind.from_cells(cells[rows], rows, f"{table.name}, column {column!r}")
+
+    listing = Listing(table.name, len(table), load, kind.noun)
+    listing.text_column = column if kind is Texts else None
+    return _with_own_columns(listing, [column], table, request, unread)
+
+
+def _list_files(
+    table: Table, free: list[str], request: Request, folder: Path, unread: Sequence[str]
+) -> Listing:
+    """A table that has nothing to learn from, but names a file in each row."""
+    kinds = _files_in(table, free)
+    if (column := only_input_column(table.name, "path", [*kinds])) is None:
+        raise InputError(
+            f"{table.name} has no column to learn from, only: "
+            f"{some(map(repr, unread or table.columns), most=20)}. A table of labels goes after "
+            "--labels, and a column of texts is named by --text-column."
+        )
+    paths = [cell and folder / str(cell).strip() for cell in table.frame[column]]
+
+    def load(rows: Rows) -> tuple[Inputs, Faults]:
+        return kinds[column].from_cells((paths[row] for row in rows), rows, table.name)
+
+    listing = Listing(table.name, len(table), load, kinds[column].noun)
+    listing.notes.append(f"The {kinds[column].kind} are the files that {column!r} names.")
+    return _with_own_columns(listing, [column], table, request, unread)

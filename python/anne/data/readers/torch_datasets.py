@@ -1,21 +1,23 @@
 """The caller's own map-style `Dataset`, whose items are inputs or (input, label, ...) tuples."""
 
 import io
-import random
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from anne.data.dataset import Inputs, Listing
-from anne.data.inputs.decoding import MAX_BYTES_IN_MEMORY, MAX_SIDE_IN_MEMORY, ImageFiles, to_pillow
+from anne.data.image_files import MAX_BYTES_IN_MEMORY, MAX_SIDE_IN_MEMORY, ImageFiles, to_pillow
+from anne.data.inputs.base import Inputs
+from anne.data.inputs.features import Features
+from anne.data.inputs.images import Images
+from anne.data.inputs.tensors import ImageTensors
 from anne.data.labels.classes import as_labels
-from anne.data.readers.arrays import as_features
+from anne.data.listing import Listing
 from anne.errors import InputError
 from anne.runtime import progress
+from anne.runtime.randomness import seeded_transforms
 
 
 def is_dataset(data: object) -> bool:
@@ -26,6 +28,8 @@ def is_dataset(data: object) -> bool:
 
 class DatasetImages(ImageFiles):
     """Images that stay in the Dataset until a step needs them."""
+
+    is_random = True
 
     def __init__(
         self, dataset: Any, rows: NDArray[np.intp], float_shape: tuple[int, ...] | None = None
@@ -55,8 +59,6 @@ class DatasetImages(ImageFiles):
         return values
 
     def open(self, index: int, least_side: int | None = None) -> Image.Image:
-        if self.float_shape:
-            raise InputError("This needs pixels, but the Dataset gives float tensors.")
         return to_pillow(self.read(index)).convert("RGB")
 
     def stored_size(self, index: int) -> tuple[int, int]:
@@ -65,10 +67,6 @@ class DatasetImages(ImageFiles):
     def read_bytes(self, index: int) -> bytes:
         self.open(index).save(encoded := io.BytesIO(), "BMP")
         return encoded.getvalue()
-
-
-def float_shape(inputs: Inputs) -> tuple[int, ...] | None:
-    return inputs.float_shape if isinstance(inputs, DatasetImages) else None
 
 
 def list_dataset(dataset: Any, with_labels: bool) -> Listing:
@@ -87,40 +85,27 @@ def list_dataset(dataset: Any, with_labels: bool) -> Listing:
     return listing
 
 
-@contextmanager
-def seeded_transforms(seed: int) -> Iterator[None]:
-    """Seeds the global generators, which a Dataset's transforms draw from, and restores them."""
-    import torch
-
-    python_state, numpy_state = random.getstate(), np.random.get_state()
-    with torch.random.fork_rng([]):
-        random.seed(seed)
-        np.random.seed(seed % 2**32)
-        torch.default_generator.manual_seed(seed)
-        try:
-            yield
-        finally:
-            random.setstate(python_state)
-            np.random.set_state(numpy_state)
-
-
 def _gather(dataset: Any, rows: NDArray[np.intp]) -> Inputs:
     """Vectors, and small images of one size, become an array. Other images stay where they are."""
     with seeded_transforms(0):
         first = _input_at(dataset, int(rows[0]))
         is_large = max(first.shape) > MAX_SIDE_IN_MEMORY
         is_large |= first.nbytes * len(rows) > MAX_BYTES_IN_MEMORY
-        if first.ndim == 3 and (is_large or _float_shape(first)):
-            return DatasetImages(dataset, rows, _float_shape(first))
+        is_vector = first.ndim == 1
+        if not is_vector and (shape := _float_shape(first)):
+            return ImageTensors(DatasetImages(dataset, rows, shape))
+        if not is_vector and is_large:
+            return Images(DatasetImages(dataset, rows))
         gathered = np.empty((len(rows), *first.shape), first.dtype)
         for position, row in enumerate(rows.tolist()):
             values = _input_at(dataset, row)
-            if (values.shape, values.dtype) != (first.shape, first.dtype):
-                if values.dtype == first.dtype == np.uint8:
-                    return DatasetImages(dataset, rows)
+            if values.shape != first.shape or not (is_vector or values.dtype == first.dtype):
+                if not is_vector and values.ndim == 3 and values.dtype == np.uint8:
+                    return Images(DatasetImages(dataset, rows))
                 raise _unlike_the_first(row, values)
+            gathered = gathered.astype(np.result_type(gathered, values), copy=False)
             gathered[position] = values
-    return as_features(gathered, "the Dataset") if first.ndim == 1 else gathered
+    return Features.checked(gathered, "the Dataset") if is_vector else Images(gathered)
 
 
 def _has_label(item: Any) -> bool:
@@ -128,7 +113,7 @@ def _has_label(item: Any) -> bool:
 
 
 def _input_at(dataset: Any, row: int) -> NDArray[Any]:
-    """A float32 vector, a float32 C×H×W tensor, or uint8 H×W×C pixels."""
+    """A vector, a float32 C×H×W tensor, or uint8 H×W×C pixels."""
     item = dataset[row]
     item = item[0] if isinstance(item, tuple | list) and not np.isscalar(item[0]) else item
     if isinstance(item, Image.Image) and item.mode not in ("L", "RGB"):
@@ -144,7 +129,7 @@ def _input_at(dataset: Any, row: int) -> NDArray[Any]:
         if values.shape[0] in (1, 3):
             return values.transpose(1, 2, 0)
     elif values.dtype.kind in {1: "fiub", 3: "f"}.get(values.ndim, ""):
-        return values.astype(np.float32, copy=False)
+        return values if values.dtype.kind in "iu" else values.astype(np.float32, copy=False)
     raise InputError(
         f"Item {row} of the Dataset gives {type(item).__name__} of the shape {values.shape}. "
         "An input must be a vector, a Pillow or uint8 image, or a float tensor of C×H×W."

@@ -13,19 +13,13 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from anne.data.labels.classes import key_of, some
-from anne.data.tables.reading import (
-    JSON_SUFFIXES,
-    PARQUET_SUFFIXES,
-    WORKBOOK_SUFFIXES,
-    Table,
-    escape,
-    hugging_face_features,
-    read_text,
-    reading,
-    unescape,
-)
-from anne.errors import InputError
+from anne.data.labels.classes import key_of
+from anne.data.tables.arrow import class_names_in
+from anne.data.tables.formulas import escape, unescape
+from anne.data.tables.reading import JSON_SUFFIXES, PARQUET_SUFFIXES, WORKBOOK_SUFFIXES
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+from anne.runtime.files import read_text, reading
 
 _SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 _BYTE_ORDER_MARK = "\ufeff".encode()
@@ -150,8 +144,7 @@ def _rewrite_parquet(file: Path, column: str, changes: Mapping[int, Any], out: P
     with reading(file, "Parquet"):
         data = pq.read_table(file, partitioning=None)
     field, values = data.schema.field(column), data[column].to_pylist()
-    feature = hugging_face_features(data.schema).get(column)
-    names = feature.get("names") if isinstance(feature, dict) else None
+    names = class_names_in(data.schema).get(column)
     is_numbered = bool(names) and pa.types.is_integer(field.type)
     number_of = {None: -1} | {key_of(name): number for number, name in enumerate(names or [])}
     kind = field.type.value_type if pa.types.is_dictionary(field.type) else field.type

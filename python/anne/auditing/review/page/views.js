@@ -15,7 +15,9 @@ function element(tag, properties, ...children) {
 
 const badge = (text, tone = "") => element("span", { className: `badge ${tone}` }, text);
 const picture = (sample) => sample.image && element("img", { src: `data:image/webp;base64,${sample.image}`, alt: sample.id });
-const content = (sample) => picture(sample) || (sample.text && element("blockquote", { dir: "auto" }, sample.text));
+const cellRow = ([name, value]) => element("tr", {}, element("th", {}, name), element("td", { dir: "auto" }, value));
+const cells = (sample) => sample.cells && element("blockquote", {}, element("table", {}, ...sample.cells.map(cellRow)));
+const content = (sample) => picture(sample) || cells(sample) || (sample.text && element("blockquote", { dir: "auto" }, sample.text));
 
 function drawRow(item) {
   const sample = audit.samples[item.row];

@@ -12,28 +12,28 @@ from torch import Tensor
 from anne.data.labels.classes import encode
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Selection
-from anne.training.problem import Problem
+from anne.training.splits import Splits
 from anne.training.trainer import Epoch
 
 Record = dict[str, Any]
 
 
 class Scorer:
-    def __init__(self, problem: Problem) -> None:
-        self._problem = problem
-        truth = problem.train.samples.true_labels
-        truth = np.full(len(problem.train.labels), None) if truth is None else truth
+    def __init__(self, splits: Splits) -> None:
+        self._splits = splits
+        truth = splits.train.samples.true_labels
+        truth = np.full(len(splits.train.labels), None) if truth is None else truth
         self._known = ~pd.isna(truth)
-        self._truth = encode(truth, problem.classes)
+        self._truth = encode(truth, splits.classes)
 
     def epoch_record(self, number: int, epoch: Epoch, probs: dict[str, Tensor]) -> Record:
         """A line of `metrics.jsonl`, given the probabilities on each scored split."""
         record: Record = {"epoch": number, "warmup": epoch.warmup}
         record |= {"lr": epoch.lr, "loss": epoch.loss}
-        for name, split in self._problem.scored.items():
+        for name, split in self._splits.scored.items():
             predicted = probs[name].argmax(dim=1).cpu().numpy()
             record[f"{name}_accuracy"] = _percent(predicted == split.labels)
-            if len(self._problem.classes) > 5:
+            if len(self._splits.classes) > 5:
                 leaders = probs[name].topk(5).indices.cpu().numpy()
                 record[f"{name}_top5"] = _percent((leaders == split.labels[:, None]).any(axis=1))
         if epoch.selection is not None:
@@ -63,8 +63,8 @@ class Scorer:
 
     def verdicts(self, selection: Selection[Tensor] | None, probs: Tensor) -> pd.DataFrame:
         """The table of `samples.csv`."""
-        train = self._problem.train
-        names = np.array(self._problem.classes, dtype=object)
+        train = self._splits.train
+        names = np.array(self._splits.classes, dtype=object)
         confidence, predicted = probs.cpu().max(dim=1)
         verdict = np.full(len(train.labels), "unjudged")
         if selection is not None:
@@ -84,28 +84,28 @@ class Scorer:
         return table
 
     def summary(self, history: list[Record], verdicts: pd.DataFrame) -> Record:
-        problem = self._problem
+        splits = self._splits
         summary: Record = {"epochs": len(history), "samples": len(verdicts)}
-        summary |= {"classes": problem.classes} | problem.facts
-        if scored_on := next(iter(problem.scored), None):
+        summary |= {"classes": splits.classes} | splits.facts
+        if scored_on := next(iter(splits.scored), None):
             summary["scored_on"] = scored_on
             for key in history[-1]:
                 split, _, measure = key.partition("_")
-                if split in problem.scored:
+                if split in splits.scored:
                     name = measure if split == scored_on else key
                     scores = [record[key] for record in history]
                     summary |= {f"best_{name}": max(scores), f"last_{name}": scores[-1]}
                     summary[f"last10_{name}"] = round(fmean(scores[-10:]), 3)
         summary["verdicts"] = verdicts["verdict"].value_counts().to_dict()
         if self._known.any():
-            wrong = self._known & (problem.train.labels != self._truth)
+            wrong = self._known & (splits.train.labels != self._truth)
             flagged = verdicts["verdict"].isin(["noisy", "relabelled"]).to_numpy()
             summary |= {
                 "wrong_labels": int(wrong.sum()),
                 "wrong_labels_caught": int((flagged & wrong).sum()),
                 "right_labels_flagged": int((flagged & self._known & ~wrong).sum()),
             }
-        return summary | {"notes": problem.notes}
+        return summary | {"notes": splits.reader_notes + splits.notes}
 
 
 def _percent(hits: NDArray[np.bool_]) -> float | None:

@@ -4,8 +4,9 @@ from pathlib import Path
 import pytest
 import torch
 
-from anne.methods.settings import Settings, resolve
-from anne.training.trainer import cosine_lr
+from anne.methods.defaults import resolve
+from anne.methods.settings import Settings
+from anne.training.optimiser import cosine_lr
 
 
 def settings(shape=(3, 32, 32), device="cpu", **choices):

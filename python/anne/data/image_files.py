@@ -44,6 +44,9 @@ class ImageFiles(Sequence[NDArray[np.uint8]]):
     Only their locations are in memory, so a copy is cheap to send to a worker process.
     """
 
+    is_random = False
+    """Whether an image may differ each time that it is read."""
+
     def __init__(self, locations: Iterable[Location], keep_alive: Iterable[object] = ()) -> None:
         self.locations = list(locations)
         self._keep_alive = tuple(keep_alive)
@@ -174,11 +177,18 @@ def as_image_files(images: NDArray[Any] | ImageFiles) -> ImageFiles:
     if isinstance(images, ImageFiles):
         return images
     scratch = _Scratch()
-    spans = []
-    for pixels in images:
-        to_pillow(pixels).save(encoded := io.BytesIO(), "BMP")
-        spans.append(scratch.append(encoded.getvalue()))
-    return ImageFiles(spans, [scratch])
+    return ImageFiles([scratch.append(encode(pixels)) for pixels in images], [scratch])
+
+
+def encode(image: Any) -> bytes:
+    """A Pillow image or an array of pixels as a lossless file. Empty if it is neither."""
+    try:
+        is_pillow = isinstance(image, Image.Image)
+        picture = image.copy() if is_pillow else to_pillow(np.atleast_3d(image))
+        _normalise(picture).save(encoded := io.BytesIO(), "BMP")
+    except Exception:  # Pillow decodes lazily, so damage shows only now. It is reported as a fault.
+        return b""
+    return encoded.getvalue()
 
 
 def to_pillow(pixels: NDArray[np.uint8]) -> Image.Image:

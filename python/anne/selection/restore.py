@@ -1,4 +1,4 @@
-"""Two ways for a given label to survive a selector's verdict. Both are ours, not the papers'."""
+"""Two ways to keep a given label that a selector rejects. Both are ours, not the papers'."""
 
 from dataclasses import replace
 from typing import Literal
@@ -9,65 +9,65 @@ from torch import Tensor
 import anne_core
 from anne.selection.exact import widen
 from anne.selection.options import SelectionOptions
-from anne.selection.types import Evidence, Selection
+from anne.selection.types import Selection, SelectorInput
 
 _HEAVY_NOISE = 1 / 3  # the share of labels against the prediction at which κ is strictest
 _LEAST_SUPPORT = 0.35  # of a small class's second vote; fewer neighbours may agree by chance
 
 
-def hear_appeals(
-    selection: Selection[Tensor], evidence: Evidence, options: SelectionOptions
+def restore_labels(
+    selection: Selection[Tensor], samples: SelectorInput, options: SelectionOptions
 ) -> Selection[Tensor]:
-    """Restores, as clean, the given labels that the options' rules speak for."""
+    """Restores, as clean, the given labels that the options' rules keep."""
     if options.small_class_votes is not None:
-        selection = _restore(
-            selection, evidence, _held_by_small_class(selection, evidence, options)
-        )
+        selection = _restore(selection, samples, _kept_by_small_class(selection, samples, options))
     if options.kappa is not None:
-        selection = _restore(selection, evidence, _plausible(evidence, options.kappa))
+        selection = _restore(selection, samples, _plausible(samples, options.kappa))
     return selection
 
 
-def _restore(selection: Selection[Tensor], evidence: Evidence, keep: Tensor) -> Selection[Tensor]:
+def _restore(
+    selection: Selection[Tensor], samples: SelectorInput, keep: Tensor
+) -> Selection[Tensor]:
     return replace(
         selection,
         clean=selection.clean | keep,
-        labels=torch.where(keep, evidence.labels, selection.labels),
+        labels=torch.where(keep, samples.labels, selection.labels),
         relabelled=selection.relabelled & ~keep,
     )
 
 
-def _held_by_small_class(
-    selection: Selection[Tensor], evidence: Evidence, options: SelectionOptions
+def _kept_by_small_class(
+    selection: Selection[Tensor], samples: SelectorInput, options: SelectionOptions
 ) -> Tensor:
     """Whether a sample's label names a small class, and wins among its few nearest neighbours.
 
     A class is measured by the labels that it has kept. Its given labels would not do: under noise,
     most of a small class's come from the large ones.
     """
-    given = evidence.labels
+    given = samples.labels
     kept = selection.clean & ~selection.relabelled
-    sizes = torch.bincount(given[kept], minlength=evidence.probs.shape[1])
+    sizes = torch.bincount(given[kept], minlength=samples.probs.shape[1])
     small = sizes < min(options.k, int(sizes.sum()) / len(sizes) / 2)
-    doubted = small[given] & ~kept
-    held = torch.zeros_like(kept)
-    if doubted.any():
-        votes, rows = options.small_class_votes, doubted.nonzero()[:, 0]
-        vote = anne_core.aknn(evidence.features, given, votes, rows=rows, kmax=votes)
-        held[rows] = vote.clean & (vote.support > _LEAST_SUPPORT)
-    return held
+    rejected = small[given] & ~kept
+    restored = torch.zeros_like(kept)
+    if rejected.any():
+        votes, rows = options.small_class_votes, rejected.nonzero()[:, 0]
+        vote = anne_core.aknn(samples.features, given, votes, rows=rows, kmax=votes)
+        restored[rows] = vote.clean & (vote.support > _LEAST_SUPPORT)
+    return restored
 
 
-def _plausible(evidence: Evidence, kappa: float | Literal["auto"]) -> Tensor:
+def _plausible(samples: SelectorInput, kappa: float | Literal["auto"]) -> Tensor:
     """Whether a given label's probability is at least κ of the largest.
 
     Without this the mixture of FINE, which splits even a pure class in two, drops the hard samples
     that a short run cannot spare.
     """
-    given = evidence.labels
-    largest, predicted = evidence.plain_probs.max(dim=1)
+    given = samples.labels
+    largest, predicted = samples.plain_probs.max(dim=1)
     share = _share_from_confusions(predicted, given) if kappa == "auto" else kappa
-    return widen(evidence.plain_probs.gather(1, given[:, None])[:, 0]) >= share * widen(largest)
+    return widen(samples.plain_probs.gather(1, given[:, None])[:, 0]) >= share * widen(largest)
 
 
 def _share_from_confusions(predicted: Tensor, given: Tensor) -> Tensor:

@@ -13,12 +13,12 @@ import anne
 from anne.augment.basic import Randomness
 from anne.augment.crops import Cropper
 from anne.augment.policy import rand_augment
-from anne.data.loading import read_samples
 from anne.feeding import disk as stream
 from anne.feeding import feeds
 from anne.methods.settings import Settings
 from anne.objectives.base import Draw
 from tests.data import trees
+from tests.helpers import read_samples
 
 CPU = torch.device("cpu")
 DRAW = Draw([np.array([3, 3, 0]), np.array([1, 4, 2])], ("weak", "strong"))
@@ -66,7 +66,7 @@ def test_a_folder_too_large_to_hold_streams_the_same_pixels(files, monkeypatch):
     monkeypatch.setattr(feeds, "_MOST_BYTES_HELD_OF_FILES", 100)
     streamed = opened(files, crop="centre")
     assert isinstance(held.train, feeds.DeviceFeed)
-    assert isinstance(streamed.train, stream.StreamFeed)
+    assert isinstance(streamed.train, stream.DiskFeed)
     torch.testing.assert_close(held.mean, streamed.mean)
     draw = Draw(DRAW.rows, ("plain",))
     assert torch.equal(views(held.train, draw=draw), views(streamed.train, draw=draw))

@@ -6,7 +6,7 @@ import torch
 import transformers
 from PIL import Image
 
-from anne.data.inputs.decoding import ImageFiles
+from anne.data.image_files import ImageFiles
 from anne.encoders import pretrained as encoders
 from anne.encoders.cache import EmbeddingCache
 from anne.encoders.embedding import embed

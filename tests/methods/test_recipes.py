@@ -7,9 +7,10 @@ import torch
 import anne
 from anne.cli.recipes import recipes as command
 from anne.data.readers.cifar import CIFAR10_CLASSES, CIFAR100_CLASSES
+from anne.methods.defaults import resolve
 from anne.methods.recipes import find_recipe, list_recipes
-from anne.methods.settings import resolve, with_recipe
-from anne.training.trainer import stepped_lr
+from anne.methods.settings import with_recipe
+from anne.training.optimiser import stepped_lr
 from tests.data import trees
 
 RECIPES = {recipe.name: recipe for recipe in list_recipes()}

@@ -1,0 +1,50 @@
+"""The samples of an audit, with their vectors."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from anne.data.dataset import Dataset
+from anne.data.inputs.base import Inputs
+from anne.encoders.base import Vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded:
+    dataset: Dataset
+    vectors: Vectors
+    digests: list[bytes]
+
+
+@dataclass(frozen=True, eq=False)
+class AuditSamples:
+    """The data's samples, followed by the test set's. Rows of an audit count through both."""
+
+    data: Embedded
+    test: Embedded | None
+
+    def locate(self, row: int) -> tuple[Embedded, int]:
+        count = len(self.data.dataset)
+        if self.test is None or row < count:
+            return self.data, row
+        return self.test, row - count
+
+    def is_test(self, row: int) -> bool:
+        return row >= len(self.data.dataset)
+
+    def id(self, row: int) -> Any:
+        part, at = self.locate(row)
+        return part.dataset.ids[at]
+
+    def label(self, row: int) -> Any:
+        part, at = self.locate(row)
+        return None if part.dataset.labels is None else part.dataset.labels[at]
+
+    def input(self, row: int) -> tuple[Inputs, int]:
+        """The inputs that hold a row's, and its place among them."""
+        part, at = self.locate(row)
+        return part.dataset.inputs, at
+
+    def vector(self, row: int) -> Vectors:
+        part, at = self.locate(row)
+        vector: Vectors = part.vectors[at]
+        return vector

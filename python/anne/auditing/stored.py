@@ -1,0 +1,98 @@
+"""An audit's tables as files, and back. CSV has no types, so `order.json` keeps them."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anne.auditing.tables import Tables, with_plain_types
+from anne.data.labels.classes import key_of, natural_order
+from anne.data.tables.reading import read_table
+from anne.data.tables.writing import write_table
+from anne.errors import InputError
+from anne.runtime.files import reading
+
+ORDER = "order.json"
+TABLE_FILES = ("findings.csv", "duplicates.csv", "outliers.csv", ORDER)
+_FLAGS = ("is_error", "needs_review", "labels_differ", "verified")
+_NUMBERS = {"error_probability": float, "similarity": float, "group": int, "row": int}
+
+
+def write_tables(folder: Path, tables: Tables) -> None:
+    findings = tables.findings.reset_index(drop=True)
+    if tables.table_rows is not None:
+        findings["row"] = tables.table_rows
+    ranked = findings.sort_values("error_probability", ascending=False, kind="stable")
+    write_table(ranked, folder / "findings.csv")
+    write_table(tables.duplicates, folder / "duplicates.csv")
+    write_table(tables.outliers, folder / "outliers.csv")
+    index = tables.findings.index
+    is_default = index.equals(pd.RangeIndex(len(index)))
+    order = {
+        "ids": findings["id"].tolist(),
+        "index": None if is_default else index.tolist(),
+        "index_names": index.names,
+        "index_is_dates": isinstance(index, pd.DatetimeIndex),
+    }
+    (folder / ORDER).write_text(json.dumps(order, default=str), encoding="utf-8")
+
+
+def read_tables(folder: Path, summary: dict[str, Any]) -> Tables:
+    classes = {key_of(entry["label"]): entry["label"] for entry in summary["classes"]}
+    findings, duplicates, outliers = (_read(folder / name, classes) for name in TABLE_FILES[:3])
+    order = _read_order(folder, findings)
+    id_of = {str(value): value for value in order["ids"]}
+    row_of = {text: row for row, text in enumerate(findings["id"])}
+    if row_of.keys() != id_of.keys() or len(findings) != len(id_of):
+        raise InputError(f"{folder / 'findings.csv'} was edited: it has other rows than the audit.")
+    findings = findings.iloc[[row_of[text] for text in id_of]].reset_index(drop=True)
+    are_numbers = all(isinstance(value, int) for value in id_of.values())
+
+    def typed(frame: pd.DataFrame) -> pd.DataFrame:
+        ids = [id_of.get(t, int(t) if are_numbers and t.isdecimal() else t) for t in frame["id"]]
+        return with_plain_types(frame.assign(id=pd.Series(ids, dtype=object)))
+
+    table_rows = findings.pop("row").tolist() if "row" in findings else None
+    findings = typed(findings).astype({"error_probability": float})
+    if order.get("index") is not None:
+        values: Any = [
+            tuple(value) if isinstance(value, list) else value for value in order["index"]
+        ]
+        index = (
+            pd.to_datetime(values, format="mixed") if order["index_is_dates"] else pd.Index(values)
+        )
+        findings.index = index.set_names(order["index_names"])
+    return Tables(findings, typed(duplicates), typed(outliers), table_rows)
+
+
+def _read_order(folder: Path, findings: pd.DataFrame) -> dict[str, Any]:
+    if (folder / ORDER).exists():
+        with reading(folder / ORDER, "an audit's"):
+            order: dict[str, Any] = json.loads((folder / ORDER).read_bytes())
+            return order | {"ids": list(order["ids"])}
+    # Release 0.1 kept no order. Row numbers give it; other ids are sorted, as folders are read.
+    ids = sorted(findings["id"], key=natural_order)
+    if "row" in findings:
+        ids = findings["id"].iloc[np.argsort(findings["row"].to_numpy(int))].tolist()
+    are_numbers = all(text.isdecimal() and text == str(int(text)) for text in ids)
+    return {"ids": list(map(int, ids)) if are_numbers else ids}
+
+
+def _read(path: Path, classes: dict[str | None, Any]) -> pd.DataFrame:
+    table = read_table(path, ["given_label"]).without_empty_rows()
+
+    def value(name: str, cell: Any) -> Any:
+        if cell is None:
+            return None
+        if name in _FLAGS:
+            return cell.lower() == "true"
+        if name in _NUMBERS:
+            return _NUMBERS[name](cell.replace(",", "."))
+        return classes.get(key_of(cell), cell) if name.endswith("_label") else cell
+
+    table.require("id", "The audit")
+    with reading(path, "an audit's"):
+        cells = {name: [value(name, cell) for cell in table.frame[name]] for name in table.columns}
+    return pd.DataFrame(cells, dtype=object)

@@ -1,0 +1,64 @@
+"""An audit's findings, duplicates and outliers as DataFrames."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from anne.auditing.analysis import Analysis
+
+
+class Tables(NamedTuple):
+    findings: pd.DataFrame
+    duplicates: pd.DataFrame
+    outliers: pd.DataFrame
+    table_rows: list[int] | None
+    """Each finding's row in its label table, only where the ids would not find it there."""
+
+
+def tabulate(analysis: Analysis) -> Tables:
+    data = analysis.samples.data.dataset
+    findings = analysis.findings.round({"error_probability": 6})
+    findings.insert(0, "id", pd.Series(data.ids).infer_objects())
+    if data.index is not None:
+        findings.index = data.index
+    similarity = {"similarity": analysis.outlier_similarity.round(4)}
+    return Tables(
+        findings,
+        _duplicates(analysis),
+        _table(analysis, analysis.outliers.tolist(), similarity),
+        None if data.table_rows is None else data.table_rows.tolist(),
+    )
+
+
+def _duplicates(analysis: Analysis) -> pd.DataFrame:
+    members = [
+        (row, number, group)
+        for number, group in enumerate(analysis.duplicates, start=1)
+        for row in group.rows
+    ]
+    columns = {
+        "group": [number for _, number, _ in members],
+        "set": ["test" if analysis.samples.is_test(row) else "data" for row, _, _ in members],
+        "match": ["exact" if group.exact else "near" for _, _, group in members],
+        "labels_differ": [group.conflicting for _, _, group in members],
+    }
+    return _table(analysis, [row for row, _, _ in members], columns)
+
+
+def _table(analysis: Analysis, rows: Sequence[int], columns: dict[str, Any]) -> pd.DataFrame:
+    samples = analysis.samples
+    cells = {"id": [*map(samples.id, rows)], "given_label": [*map(samples.label, rows)], **columns}
+    if (table_rows := samples.data.dataset.table_rows) is not None:
+        cells["row"] = [None if samples.is_test(row) else table_rows[row] for row in rows]
+    return with_plain_types(pd.DataFrame(cells, dtype=object))
+
+
+def with_plain_types(frame: pd.DataFrame) -> pd.DataFrame:
+    """Columns of objects as numbers, booleans or text. A gap does not turn 3 into 3.0."""
+
+    def plain(column: "pd.Series[Any]") -> "pd.Series[Any]":
+        is_whole = pd.api.types.infer_dtype(column) in ("integer", "boolean")
+        return column.convert_dtypes() if is_whole and column.hasnans else column.infer_objects()
+
+    return pd.DataFrame({name: plain(frame[name]) for name in frame.columns})

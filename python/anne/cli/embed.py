@@ -1,0 +1,36 @@
+"""`anne embed`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from anne.cli.options import DATA_HELP, Device, Encoder, IgnoreColumn, TextColumn, option
+from anne.runtime.files import check_new, write_new
+
+
+def embed(
+    data: Annotated[str, Argument(metavar="DATA", help=DATA_HELP)],
+    out: Annotated[Path, option("FILE.npy", "The N×d float32 array to write.")],
+    text_column: TextColumn = None,
+    ignore_column: IgnoreColumn = None,
+    encoder: Encoder = None,
+    device: Device = None,
+) -> None:
+    """Write each sample's vector, in input order."""
+    check_new(out := out.expanduser(), ".npy")
+
+    import numpy as np
+
+    from anne.encoders import embedding
+
+    vectors = embedding.embed(
+        data, encoder=encoder, text_column=text_column, ignore_column=ignore_column, device=device
+    )
+
+    def save(path: Path) -> None:
+        with path.open("wb") as file:  # Given a name that ends in .NPY, NumPy would add to it.
+            np.save(file, vectors)
+
+    write_new(out, save)
+    print(f"The vectors ({len(vectors):,} of {vectors.shape[1]:,} numbers) are in {out}.")

@@ -1,0 +1,80 @@
+"""What the rest of anne may ask of any kind of input."""
+
+import hashlib
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from typing import Any, ClassVar, Literal, Self, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Rows: TypeAlias = NDArray[np.intp]
+Faults: TypeAlias = dict[int, str]
+"""Why each row that was skipped could not be read."""
+PreviewSize = Literal["large", "medium", "small", "tiny"]
+
+KINDS: dict[str, type["Inputs"]] = {}
+
+
+class Inputs(ABC):
+    """The inputs of N samples, all of one kind. A subclass that sets `kind` joins `KINDS`."""
+
+    kind: ClassVar[str]
+    """The plural, as messages and stored files have it."""
+    noun: ClassVar[str] = "sample"
+    default_encoder: ClassVar[str | None] = None
+    """None for inputs that are vectors already."""
+    suffixes: ClassVar[tuple[str, ...]] = ()
+    """Of the files that each hold one input."""
+
+    def __init_subclass__(cls) -> None:
+        if "kind" in vars(cls):
+            KINDS[cls.kind] = cls
+
+    def __init__(self, values: Any) -> None:
+        self.values = values
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.values[rows])
+
+    def describe(self) -> str:
+        """For messages. Two sets that are described alike can be compared."""
+        return self.kind
+
+    @classmethod
+    def holds(cls, cell: Any) -> bool:
+        """Whether an item of a list, or a cell of a table, is one input of this kind."""
+        return False
+
+    @classmethod
+    def from_cells(cls, cells: Iterable[Any], rows: Rows, name: str) -> tuple["Inputs", Faults]:
+        """The inputs in these rows' cells: what `holds` accepts, a file's path, or None."""
+        raise NotImplementedError
+
+    @abstractmethod
+    def digests(self) -> list[bytes]:
+        """Equal for samples of equal content, whatever their names."""
+
+    def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
+        """What the review page shows of a sample: an `image`, a `text` or `cells`."""
+        return {}
+
+
+def kind_holding(cell: Any) -> type[Inputs] | None:
+    return next((kind for kind in KINDS.values() if kind.holds(cell)), None)
+
+
+def kind_of_files(cells: Sequence[Any]) -> type[Inputs] | None:
+    """The kind whose files every one of the cells names."""
+    if not cells or not all(isinstance(cell, str | os.PathLike) for cell in cells):
+        return None
+    names = [os.fspath(cell).strip().lower() for cell in cells]
+    return next((k for k in KINDS.values() if all(n.endswith(k.suffixes) for n in names)), None)
+
+
+def digest_of(content: bytes) -> bytes:
+    return hashlib.sha256(content).digest()[:16]

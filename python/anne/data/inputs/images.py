@@ -1,0 +1,209 @@
+"""Pictures."""
+
+import base64
+import io
+import math
+import os
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from anne.augment.crops import Cropper
+from anne.augment.options import ViewOptions
+from anne.data import image_files
+from anne.data.image_files import ImageFiles, as_image_files, resize_images, to_pillow
+from anne.data.inputs.base import Faults, PreviewSize, Rows, digest_of
+from anne.data.inputs.network import BatchRequest, Form, NetworkInputs, Shape, cannot_replace
+from anne.runtime import progress
+from anne.runtime.randomness import seeded_transforms
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from anne.augment.views import Views
+
+_SIDE_OF_FILES = 64  # what a network sees by default of images that are large, or of many sizes
+_MOST_BYTES_HELD_OF_FILES = 256 << 20  # past this, memory must not grow with a folder
+_FLATTENED_SHAPE = (32, 32, 3)
+_FILES_COMPARED = 200
+_PREVIEW_SIDES = {"large": 256, "medium": 200, "small": 112, "tiny": 72}
+
+
+class Images(NetworkInputs):
+    """N×H×W×C uint8 with one or three channels, or `ImageFiles` that are decoded on demand."""
+
+    kind = "images"
+    noun = "image"
+    default_encoder = "facebook/dinov2-small"
+    suffixes = (
+        *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
+        *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif"),
+    )
+    is_spatial = True
+    view_settings = frozenset({"image_size", "crop", "crop_share", "shift", "flip", "strong_view"})
+
+    @classmethod
+    def holds(cls, cell: Any) -> bool:
+        is_pixels = getattr(cell, "dtype", None) == np.uint8 and cell.ndim in (2, 3)
+        is_hugging_face = isinstance(cell, dict) and "bytes" in cell
+        return is_pixels or is_hugging_face or isinstance(cell, Image.Image | bytes)
+
+    @classmethod
+    def from_cells(cls, cells: Iterable[Any], rows: Rows, name: str) -> tuple[Self, Faults]:
+        values, faults = image_files.load_images(rows, map(_stored_form, cells))
+        return cls(values), faults
+
+    @property
+    def is_on_disk(self) -> bool:
+        return isinstance(self.values, ImageFiles)
+
+    def open(self, row: int, least_side: int) -> Image.Image:
+        """An image in RGB. A large JPEG is decoded at a reduced size, down to `least_side`."""
+        if isinstance(self.values, ImageFiles):
+            return self.values.open(row, least_side)
+        return to_pillow(self.values[row]).convert("RGB")
+
+    def describe(self) -> str:
+        return self.kind
+
+    def digests(self) -> list[bytes]:
+        """A small image is known by its pixels, wherever it is held.
+
+        A large one is known by its file's bytes, which is far quicker than decoding it.
+        """
+        if not self.is_on_disk:
+            return [_digest_of_pixels(pixels) for pixels in self.values]
+        files, found = self.values, []
+        with progress.counting("Reading images", len(files)) as advance:
+            for row in range(len(files)):
+                if max(files.stored_size(row)) <= image_files.MAX_SIDE_IN_MEMORY:
+                    found.append(_digest_of_pixels(files[row]))
+                else:
+                    found.append(digest_of(files.read_bytes(row)))
+                advance(1)
+        return found
+
+    def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
+        image = self.open(row, side := _PREVIEW_SIDES[size])
+        image.thumbnail((side, side))
+        # The page enlarges a tiny image, and would enlarge the marks of compression with it.
+        is_tiny = max(image.size) <= 48
+        image.save(encoded := io.BytesIO(), "WEBP", lossless=is_tiny, quality=60, method=2)
+        return {"image": base64.b64encode(encoded.getvalue()).decode()}
+
+    def form(self, image_size: int | None = None) -> Form:
+        stored = (_SIDE_OF_FILES, _SIDE_OF_FILES, 3) if self.is_on_disk else self.values.shape[1:]
+        height, width, channels = stored
+        return Form(Images, (channels, image_size or height, image_size or width))
+
+    @classmethod
+    def describe_shape(cls, shape: Shape) -> str:
+        return "grey images" if shape[0] == 1 else "colour images"
+
+    def as_form(self, form: Form, any_colour: bool = False) -> Self | None:
+        # Files are always read as colour, so they may well be grey.
+        fits = any_colour or self.is_on_disk or self.form().shape[0] in (form.shape[0], 1)
+        return self if form.kind is Images and fits else None
+
+    @classmethod
+    def default_model(cls, shape: Shape, on_gpu: bool) -> str:
+        # The ResNet is made for images like CIFAR's, and costs 200 times as much as the small one.
+        return "preact-resnet18" if on_gpu and 24 <= max(shape[1:]) <= 64 else "small-cnn"
+
+    @classmethod
+    def default_views(cls, model: str, shape: Shape) -> dict[str, Any]:
+        channels, side = shape[0], min(shape[1:])
+        # Grey images are often writing or scans, whose meaning a mirror changes.
+        views: dict[str, Any] = {"flip": channels == 3, "shift": side // 8}
+        if model == "small-cnn":  # too small, and trained too briefly, to gain from more
+            views |= {"shift": math.ceil(side / 16), "strong_view": "cutout"}
+        return views
+
+    @classmethod
+    def views(cls, options: ViewOptions, mean: "Tensor", deviation: "Tensor") -> "Views":
+        from anne.augment.views import ImageViews
+
+        return ImageViews(mean, options.shift, options.flip, options.strong_view)
+
+    def fits_in_memory(self, cropper: Cropper) -> bool:
+        if cropper != Cropper(cropper.shape):
+            return False
+        size = len(self) * math.prod(cropper.shape)
+        if self.is_on_disk:
+            return size <= _MOST_BYTES_HELD_OF_FILES
+        is_held_already: bool = self.values.shape[1:3] == cropper.shape[1:]
+        return is_held_already or size <= image_files.MAX_BYTES_IN_MEMORY
+
+    def as_array(self, shape: Shape) -> NDArray[Any]:
+        channels, height, width = shape
+        if self.is_on_disk or self.values.shape[1:3] != (height, width):
+            with seeded_transforms(0):
+                return resize_images(self.values, (height, width, channels))
+        is_short = self.values.shape[3] < channels
+        pixels: NDArray[Any] = self.values.repeat(channels, axis=3) if is_short else self.values
+        return np.require(pixels, requirements=["C", "W"])
+
+    def read_batch(self, request: BatchRequest, cropper: Cropper) -> list[NDArray[Any]]:
+        seeds, images = request.seeds.tolist(), []
+        for row, seed in zip(request.rows.tolist(), seeds, strict=True):
+            with seeded_transforms(seed) if self._is_random else nullcontext():
+                images.append(self.open(row, cropper.least_side))
+        if request.mix is not None:
+            images = [
+                Image.blend(images[place - 1].resize(own.size), own, request.mix)
+                for place, own in enumerate(images)
+            ]
+        batches = []
+        for view, is_random in enumerate(request.random_crops):
+            crops = (
+                cropper(image, np.random.default_rng((seed, view)) if is_random else None)
+                for image, seed in zip(images, seeds, strict=True)
+            )
+            batches.append(np.stack([np.atleast_3d(np.asarray(crop)) for crop in crops]))
+        return batches
+
+    def flattened(self, rows: Rows) -> NDArray[Any]:
+        if self.is_on_disk:  # They need not be of one size.
+            return resize_images(self.values[rows], _FLATTENED_SHAPE).reshape(len(rows), -1)
+        return super().flattened(rows)
+
+    def replaced(self, rows: Rows, new: NetworkInputs) -> Self:
+        if not isinstance(new, Images):
+            raise cannot_replace(self, new)
+        if self.is_on_disk:
+            picks = np.arange(len(self))
+            picks[rows] = len(self) + np.arange(len(rows))
+            return type(self)((self.values + as_image_files(new.values))[picks])
+        changed = self.values.copy()
+        changed[rows] = resize_images(new.values, changed.shape[1:])
+        return type(self)(changed)
+
+    def bytes_to_compare(self) -> Iterable[bytes]:
+        if not self.is_on_disk:
+            return super().bytes_to_compare()
+        rows = () if self._is_random else range(0, len(self), 1 + len(self) // _FILES_COMPARED)
+        return map(self.values.read_bytes, rows)
+
+    @property
+    def _is_random(self) -> bool:
+        return self.is_on_disk and self.values.is_random
+
+
+def _stored_form(cell: Any) -> str | bytes | None:
+    """A path, or an encoded image."""
+    if isinstance(cell, dict):
+        cell = cell.get("bytes") or cell.get("path")
+    if isinstance(cell, str | os.PathLike):
+        return str(Path(cell).absolute())
+    return cell if cell is None or isinstance(cell, bytes) else image_files.encode(cell)
+
+
+def _digest_of_pixels(pixels: NDArray[Any]) -> bytes:
+    height, width, _ = pixels.shape
+    colour = np.broadcast_to(pixels, (height, width, 3))
+    return digest_of(b"%d %d " % (height, width) + colour.tobytes())

@@ -1,0 +1,50 @@
+"""Rows of mixed columns."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import pandas as pd
+
+from anne.data.inputs.base import Inputs, PreviewSize, Rows
+from anne.data.inputs.texts import shortened
+from anne.data.tables.column_types import ColumnType
+
+_CELLS_SHOWN = 40
+_CHARACTERS = {"large": 500, "medium": 500, "small": 60, "tiny": 60}
+
+
+class Records(Inputs):
+    """A DataFrame with a column for each of `columns`, as `column_types.parse` gives it."""
+
+    kind = "records"
+    noun = "row"
+    default_encoder = "records"
+
+    def __init__(self, values: pd.DataFrame, columns: Sequence[ColumnType]) -> None:
+        super().__init__(values)
+        self.columns = tuple(columns)
+
+    def take(self, rows: Rows) -> Self:
+        return type(self)(self.values.iloc[rows].reset_index(drop=True), self.columns)
+
+    @property
+    def is_matrix(self) -> bool:
+        """Whether it holds numbers alone, with no gap."""
+        is_numeric = all(column.is_numeric for column in self.columns)
+        return is_numeric and not self.values.isna().any(axis=None)
+
+    def digests(self) -> list[bytes]:
+        # As floats, so that 3 in one file is 3.0 in another. Adding zero turns −0 into 0.
+        numbers = {c.name: self.values[c.name] + 0.0 for c in self.columns if c.is_numeric}
+        others = {c.name: self.values[c.name].map(ascii) for c in self.columns if not c.is_numeric}
+        hashes = pd.util.hash_pandas_object(pd.DataFrame(numbers | others), index=False)
+        return [value.tobytes() for value in hashes.to_numpy()]
+
+    def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
+        cells = [
+            [column.name, shortened(column.show(self.values.iat[row, at]), _CHARACTERS[size])]
+            for at, column in enumerate(self.columns[:_CELLS_SHOWN])
+        ]
+        if rest := len(self.columns) - len(cells):
+            cells.append(["…", f"{rest:,} more columns"])
+        return {"cells": cells}

@@ -1,0 +1,46 @@
+"""Texts."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from anne.data.inputs.base import Faults, Inputs, PreviewSize, Rows, digest_of
+from anne.errors import InputError
+
+_CHARACTERS = {"large": 3000, "medium": 3000, "small": 300, "tiny": 300}
+
+
+class Texts(Inputs):
+    """An array of N `str` objects."""
+
+    kind = "texts"
+    noun = "text"
+    default_encoder = "sentence-transformers/all-MiniLM-L6-v2"
+
+    @classmethod
+    def holds(cls, cell: Any) -> bool:
+        return isinstance(cell, str)
+
+    @classmethod
+    def from_cells(cls, cells: Iterable[Any], rows: Rows, name: str) -> tuple[Self, Faults]:
+        texts, faults = [], {}
+        for row, cell in zip(rows.tolist(), cells, strict=True):
+            if cell is None:
+                faults[row] = "no text"
+            elif isinstance(cell, bytes) or not pd.api.types.is_scalar(cell):
+                raise InputError(f"{name}: row {row} holds a {type(cell).__name__}, not a text.")
+            else:
+                texts.append(str(cell))
+        return cls(np.array(texts, dtype=object)), faults
+
+    def digests(self) -> list[bytes]:
+        return [digest_of(text.encode(errors="surrogatepass")) for text in self.values]
+
+    def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
+        return {"text": shortened(self.values[row], _CHARACTERS[size])}
+
+
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[:most] + "…"

@@ -1,0 +1,80 @@
+"""What a reader returns: a source's rows, before any input is loaded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anne.data.dataset import Dataset, Labels
+from anne.data.inputs.base import Faults, Inputs, Rows
+from anne.data.labels.classes import lookalike_notes
+from anne.errors import InputError, some
+from anne.runtime.randomness import seeded
+
+Loader: TypeAlias = Callable[[Rows], tuple[Inputs, Faults]]
+"""Given ascending rows: the inputs of the readable ones, and each other row's fault."""
+
+
+@dataclass(eq=False)
+class Listing:
+    """Labels are matched and `--limit` applied on this. Most fields are those of `Dataset`."""
+
+    name: str
+    count: int
+    load: Loader
+    noun: str = "image"
+    """What to call an input that cannot be loaded."""
+    ids: NDArray[Any] | None = None
+    ids_are_paths: bool = False
+    """Files come grouped by class, so `--limit` draws a sample instead of taking the first."""
+    labels: Labels | None = None
+    true_labels: Labels | None = None
+    notes: list[str] = field(default_factory=list)
+    unreadable: list[tuple[Any, str]] = field(default_factory=list)
+    unlisted: list[Any] = field(default_factory=list)
+    table_rows: NDArray[np.intp] | None = None
+    index: "pd.Index[Any] | None" = None
+    has_borrowed_ids: bool = False
+    class_order: list[Any] | None = None
+    text_column: str | None = None
+
+    def to_dataset(self, limit: int | None, seed: int) -> Dataset:
+        rows = np.arange(min(self.count, limit or self.count))
+        if self.ids_are_paths and len(rows) < self.count:
+            rows = np.sort(seeded(seed, "limit").permutation(self.count)[: len(rows)])
+        ids = np.arange(self.count) if self.ids is None else self.ids
+        inputs, faults = self.load(rows)
+        damaged = [(row if self.ids is None else ids[row], fault) for row, fault in faults.items()]
+        notes = list(self.notes)
+        if damaged:
+            shown = some((f"{id_} ({fault})" for id_, fault in damaged), "; ")
+            if len(damaged) == len(rows):
+                raise InputError(f"No {self.noun} in {self.name} can be read: {shown}.")
+            notes.append(
+                f"Skipped the unreadable {self.noun}s of {self.name} ({len(damaged):,}): {shown}."
+            )
+            rows = np.setdiff1d(rows, list(faults))
+
+        def kept(values: Any) -> Any:
+            return None if values is None else values[rows]
+
+        labels = kept(self.labels)
+        return Dataset(
+            inputs,
+            ids[rows],
+            positions=rows,
+            source_length=self.count,
+            labels=labels,
+            true_labels=kept(self.true_labels),
+            notes=(*notes, *lookalike_notes([] if labels is None else labels)),
+            unreadable=(*self.unreadable, *damaged),
+            unlisted=tuple(self.unlisted),
+            table_rows=kept(self.table_rows),
+            index=kept(self.index),
+            has_borrowed_ids=self.has_borrowed_ids,
+            class_order=self.class_order,
+            text_column=self.text_column,
+        )

@@ -1,0 +1,151 @@
+"""Objects in memory: DataFrames, lists, arrays, and the `Dataset` of Hugging Face or of torch."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from PIL import ExifTags, Image
+
+from anne.data.image_files import MAX_BYTES_IN_MEMORY
+from anne.data.inputs.base import Faults, Inputs, Rows, kind_holding, kind_of_files
+from anne.data.inputs.features import Features
+from anne.data.inputs.texts import Texts
+from anne.data.labels.columns import id_key
+from anne.data.listing import Listing
+from anne.data.readers.arrays import list_array
+from anne.data.readers.arrow import list_arrow
+from anne.data.readers.folders import SPLIT_OF
+from anne.data.readers.request import Request
+from anne.data.readers.tabular import list_table
+from anne.data.readers.torch_datasets import is_dataset, list_dataset
+from anne.data.tables.arrow import ArrowData, class_names_in
+from anne.data.tables.frames import cells_of, frame_table
+from anne.errors import InputError
+
+_CELLS_JUDGED = 50
+
+
+def list_object(data: Any, request: Request) -> Listing:
+    if splits := object_splits(data):
+        data = splits[request.choose_split("The DatasetDict", splits)]
+    elif isinstance(data, Mapping):
+        data = _as_frame(data)
+    if isinstance(data, pd.DataFrame):
+        return _list_frame(data, request)
+    if _is_hugging_face(data):
+        names = {c: f.names for c, f in data.features.items() if type(f).__name__ == "ClassLabel"}
+        table = data.with_format("arrow")[:]
+        return list_arrow(ArrowData.of_table(table, "the Dataset", names), request, Path())
+    if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
+        table = pa.table(data)
+        arrow = ArrowData.of_table(table, "the table", class_names_in(table.schema))
+        return list_arrow(arrow, request, Path())
+    if is_dataset(data):
+        return list_dataset(data, request.own_labels)
+    if not hasattr(data, "shape") and not hasattr(data, "__len__"):
+        raise InputError(
+            f"data cannot be a {type(data).__name__}. Give a path, a DataFrame, a list, an array "
+            "or a Dataset that has a length."
+        )
+    return _list_sequence(data, request)
+
+
+def object_splits(data: Any) -> dict[str, Any]:
+    """Those of Hugging Face's `DatasetDict`."""
+    if not (isinstance(data, Mapping) and data and all(map(_is_hugging_face, data.values()))):
+        return {}
+    splits = {SPLIT_OF.get(str(name).lower(), str(name)): part for name, part in data.items()}
+    if "train" not in splits:
+        raise InputError(f"The DatasetDict has no split 'train'. Pass one of {', '.join(splits)}.")
+    return splits
+
+
+def _is_hugging_face(data: Any) -> bool:
+    return all(hasattr(type(data), name) for name in ("features", "with_format", "__len__"))
+
+
+def _as_frame(data: Any) -> pd.DataFrame:
+    try:
+        return pd.DataFrame(data)
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"data cannot be read as a table: {error}.") from error
+
+
+def _list_frame(frame: pd.DataFrame, request: Request) -> Listing:
+    if frame.empty:
+        raise InputError(f"The DataFrame is empty: its shape is {frame.shape}.")
+    listing = list_table(frame_table(frame, "the DataFrame"), request, Path())
+    # Programs for release 0.1, which took such a frame as an array, count on row numbers.
+    is_matrix = all(dtype.kind in "fiub" for dtype in frame.dtypes) and not request.own_labels
+    _keep_index(listing, frame.index, names_rows=request.always_index or not is_matrix)
+    labels = request.labels
+    if isinstance(labels, pd.Series) and _is_reordered(labels.index, frame.index):
+        listing.notes.append(
+            "The labels are matched to the rows by position, but have their index in another "
+            "order. To match by it, pass labels.loc[data.index]."
+        )
+    return listing
+
+
+def _is_reordered(index: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
+    return len(index) == len(other) and not index.equals(other) and set(index) == set(other)
+
+
+def _keep_index(listing: Listing, index: "pd.Index[Any]", *, names_rows: bool) -> None:
+    listing.index = index
+    if listing.ids is not None or not names_rows or index.equals(pd.RangeIndex(len(index))):
+        return
+    ids = index.to_numpy(dtype=object)
+    if not isinstance(index, pd.MultiIndex) and len({*map(id_key, ids)} - {None}) == len(ids):
+        listing.ids = ids
+    else:
+        listing.notes.append("The index is not one value for each row, so the ids are row numbers.")
+
+
+def _list_sequence(data: Any, request: Request) -> Listing:
+    is_objects = getattr(data, "ndim", None) == 1 and np.asarray(data[:0]).dtype.kind in "OUT"
+    if not (is_objects or isinstance(data, Sequence)) or not len(data):
+        if request.columns.text is not None:
+            raise InputError("text_column needs a table or a list of strings as the data.")
+        return list_array(data, "data")
+    cells = cells_of(pd.Series(np.fromiter(data, object, len(data)), dtype=object)).to_numpy()
+    first = [cell for cell in cells if cell is not None][:_CELLS_JUDGED]
+    wants_texts = request.columns.text is not None or (
+        request.like and request.like.kind == "texts"
+    )
+    files = None if wants_texts else kind_of_files(first)
+    kind = files or (kind_holding(first[0]) if first else Texts)
+    if kind is None and isinstance(first[0], Mapping):
+        return _list_frame(_as_frame(list(data)), request)
+    if kind is None or (not is_objects and _stacks(cells, kind)):
+        return list_array(data, "data")
+
+    def load(rows: Rows) -> tuple[Inputs, Faults]:
+        return kind.from_cells(cells[rows], rows, "data")
+
+    listing = Listing("data", len(cells), load, kind.noun)
+    if isinstance(data, pd.Series):
+        _keep_index(listing, data.index, names_rows=True)
+    return listing
+
+
+def _stacks(cells: Any, kind: type[Inputs]) -> bool:
+    """Whether the items are the rows of one array, as images of one size and mode are."""
+    if all(isinstance(cell, Image.Image) and cell.mode in ("L", "RGB") for cell in cells):
+        width, height = cells[0].size
+        is_alike = len({(cell.size, cell.mode) for cell in cells}) == 1
+        is_upright = all(_is_sound_and_upright(cell) for cell in cells) if is_alike else False
+        return is_upright and 3 * width * height * len(cells) <= MAX_BYTES_IN_MEMORY
+    shapes = {getattr(cell, "shape", None) for cell in cells}
+    return kind is Features or (len(shapes) == 1 and shapes != {None})
+
+
+def _is_sound_and_upright(image: Image.Image) -> bool:
+    try:
+        image.load()
+    except (OSError, SyntaxError, ValueError):
+        return False
+    return bool(image.getexif().get(ExifTags.Base.Orientation, 1) == 1)

@@ -1,0 +1,118 @@
+"""Which reader a path or a name is for."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from anne.data.inputs.base import kind_of_files
+from anne.data.listing import Listing
+from anne.data.readers import folders
+from anne.data.readers.arrays import list_array, list_npz, read_npy
+from anne.data.readers.arrow import list_arrow
+from anne.data.readers.known import KNOWN_NAMES, KnownDataset, find_known
+from anne.data.readers.label_sources import attach_labels, label_table
+from anne.data.readers.path_tables import list_tree_with_table
+from anne.data.readers.request import Request, is_path, tests_first
+from anne.data.readers.tabular import list_table
+from anne.data.tables.arrow import ArrowData
+from anne.data.tables.reading import PARQUET_SUFFIXES, TABLE_SUFFIXES, read_table
+from anne.errors import InputError, some
+
+
+def list_path(data: str | os.PathLike[str], request: Request) -> Listing:
+    if not os.fspath(data):
+        raise InputError("The path of the data is empty.")
+    path = Path(data).expanduser()
+    wants_texts = request.columns.text is not None
+    if not wants_texts and (known := find_known(os.fspath(data), by_layout=request.labels is None)):
+        listing = _list_known(known, request)
+        if path.is_dir():
+            listing.notes.insert(0, f"{path} has the layout of {known.name}, and is read as such.")
+        return listing
+    if path.is_dir():
+        return _list_folder(path, request)
+    return attach_labels(_list_file(path, request), request)
+
+
+def held_out_in_path(data: str | os.PathLike[str]) -> list[str]:
+    if known := find_known(os.fspath(data)):
+        return tests_first(known.splits)
+    if not (path := Path(data).expanduser()).is_dir():
+        return []
+    if splits := folders.split_folders(path):
+        return tests_first(splits)
+    tree = folders.scan(path)
+    files = tree.having(PARQUET_SUFFIXES) if folders.is_parquet_tree(tree) else []
+    return tests_first(folders.split_parquet_files(files))
+
+
+def _list_known(known: KnownDataset, request: Request) -> Listing:
+    split = request.choose_split(known.name, known.splits)
+    if split == "train" and request.own_labels and (file := known.human_labels()):
+        true_label = request.columns.true_label or "clean_label"
+        request = replace(
+            request, labels=file, columns=replace(request.columns, true_label=true_label)
+        )
+    elif split == "train":
+        _refuse_label_column(known.name, request)
+    return attach_labels(known.read(split), request)
+
+
+def _refuse_label_column(name: str, request: Request) -> None:
+    if request.own_labels and request.columns.label and not request.columns.is_test:
+        raise InputError(f"--label-column: {name} has no columns. Give a table with --labels.")
+
+
+def _list_folder(root: Path, request: Request) -> Listing:
+    splits = folders.split_folders(root)
+    tree = folders.scan(root, splits[request.choose_split(str(root), splits)] if splits else "")
+    part, files = tree.top + "/" if tree.top else "", tree.having(PARQUET_SUFFIXES)
+    if request.columns.text is not None and not files:
+        raise InputError(f"--text-column: {root} is neither a table nor a folder of Parquet.")
+    if request.columns.text is not None or folders.is_parquet_tree(tree):
+        if not tree.top and (groups := folders.split_parquet_files(files)):
+            files = groups[request.choose_split(str(root), groups)]
+            part = some(files, most=2)
+        data = ArrowData.of_parquet([root / file for file in files], tree.name)
+        listing = attach_labels(list_arrow(data, request, root), request)
+    elif (table := label_table(request, of_paths=True)) is not None:
+        home = Path(request.labels).expanduser().parent if is_path(request.labels) else Path()
+        listing = list_tree_with_table(tree, table, home, request.columns)
+    else:
+        _refuse_label_column(tree.name, request)
+        listing = attach_labels(folders.list_class_folders(tree, request.own_labels), request)
+    if part:
+        role = "test set" if request.columns.is_test else "data"
+        listing.notes.insert(0, f"{root} is a folder of splits: the {role} is {part}.")
+    return listing
+
+
+def _list_file(path: Path, request: Request) -> Listing:
+    suffix = path.suffix.lower()
+    if not path.exists():
+        hint = f", and is none of {', '.join(KNOWN_NAMES)}" if path.stem == str(path) else ""
+        raise InputError(f"{path} does not exist{hint}.")
+    if suffix in PARQUET_SUFFIXES:
+        return list_arrow(ArrowData.of_parquet([path], str(path)), request, path.parent)
+    if suffix in TABLE_SUFFIXES or request.columns.text is not None:
+        return _list_table_file(path, request)
+    if suffix == ".npz":
+        return list_npz(path, request.columns, request.own_labels)
+    if suffix == ".npy":
+        return list_array(read_npy(path), str(path))
+    if kind_of_files([path]):
+        return folders.list_files(str(path), path.parent, [path.name])
+    raise InputError(
+        f"{path}: the data must be a folder, an image, a .npy or .npz file, or a table in CSV, "
+        "TSV, xlsx, JSON Lines or Parquet."
+    )
+
+
+def _list_table_file(path: Path, request: Request) -> Listing:
+    like = request.like
+    expected = [like.text_column, *(column.name for column in like.columns)] if like else []
+    whole = read_table(path, [*request.columns.names, *expected])
+    listing = list_table(table := whole.without_empty_rows(), request, path.parent)
+    if listing.ids is None and len(table) < len(whole):
+        listing.table_rows = whole.filled_rows()
+    return listing

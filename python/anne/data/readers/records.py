@@ -1,0 +1,131 @@
+"""A table's columns as records, with a note on how each was read."""
+
+from collections.abc import Sequence
+from typing import Any, get_args
+
+import numpy as np
+import pandas as pd
+
+from anne.data.inputs.base import Faults, Inputs, Rows, kind_of_files
+from anne.data.inputs.features import Features
+from anne.data.inputs.records import Records
+from anne.data.listing import Listing
+from anne.data.readers.request import Request
+from anne.data.tables import column_types
+from anne.data.tables.column_types import ColumnType, Holds
+from anne.data.tables.headers import column_key
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+
+_MOST_NAMED = 30
+
+
+def list_records(
+    table: Table, free: list[str], request: Request
+) -> tuple[Listing, list[ColumnType]]:
+    """Out of the `free` columns, those that can be learnt from."""
+    types = column_types.infer(table, free)
+    if request.numbers_only:
+        types = [kind for kind in types if _is_stored_as_number(table, kind)]
+    elif request.own_labels and (label := _unnamed_label(table, types, request)):
+        types.remove(label)
+    notes: list[str] = []
+    parsed, used, reasons = {}, [], {}
+    for guess in types:
+        values, kind = column_types.parse(table, guess.name, guess, notes, is_new=True)
+        if not request.numbers_only and (reason := _why_unused(table, kind, values)):
+            reasons[kind.name] = reason
+        else:
+            parsed[kind.name] = values
+            used.append(kind)
+    left_out = [f"Left out the column {name!r}: {reason}." for name, reason in reasons.items()]
+    notes = [_describe(table, used, parsed), *left_out, *notes]
+    return _listing(table, Records(pd.DataFrame(parsed), used), notes), used
+
+
+def list_like(table: Table, types: Sequence[ColumnType]) -> tuple[Listing, list[str]]:
+    """The training data's columns, found by name and read as they were there."""
+    names = [table.find(kind.name) for kind in types]
+    # pandas numbers the columns of an array.
+    if not any(names) and table.columns == list(map(str, range(len(types)))):
+        names = list(table.columns)
+    if missing := [kind.name for kind, name in zip(types, names, strict=True) if name is None]:
+        raise InputError(
+            f"{table.name} lacks columns of the training data: {some(map(repr, missing), most=20)}."
+        )
+    notes: list[str] = []
+    parsed = {
+        kind.name: column_types.parse(table, str(name), kind, notes, is_new=False)[0]
+        for kind, name in zip(types, names, strict=True)
+    }
+    return _listing(table, Records(pd.DataFrame(parsed), types), notes), list(map(str, names))
+
+
+def list_numbers(table: Table, free: list[str]) -> tuple[Listing, list[str]]:
+    """For a model of vectors that have no names: the numeric columns, in the table's order."""
+    types = [kind for kind in column_types.infer(table, free) if kind.is_numeric]
+    if not types:
+        raise InputError(f"{table.name} has no column of numbers, and nothing else that fits.")
+    names = [kind.name for kind in types]
+    notes = [f"The features are the numeric columns of {table.name}: {some(names, most=10)}."]
+    parsed = [column_types.parse(table, k.name, k, notes, is_new=True)[0] for k in types]
+
+    def load(rows: Rows) -> tuple[Inputs, Faults]:
+        return Features.checked(np.column_stack(parsed)[rows], table.name), {}
+
+    return Listing(table.name, len(table), load, Features.noun, notes=notes), names
+
+
+def _listing(table: Table, records: Records, notes: list[str]) -> Listing:
+    def load(rows: Rows) -> tuple[Inputs, Faults]:
+        return records.take(rows), {}
+
+    return Listing(table.name, len(table), load, Records.noun, notes=notes)
+
+
+def _is_stored_as_number(table: Table, kind: ColumnType) -> bool:
+    return kind.is_numeric and table.frame[kind.name].dtype != object
+
+
+def _unnamed_label(table: Table, types: list[ColumnType], request: Request) -> ColumnType | None:
+    """With no column named for it, the labels of numeric Parquet are its one other column."""
+    if table.find(request.columns.label, "label") or request.columns.label:
+        return None
+    others = [kind for kind in types if not _is_stored_as_number(table, kind)]
+    if table.is_parquet and len(others) <= 1:
+        return others[0] if others and len(types) > 1 else None
+    if len(types) <= 2 and any(kind.holds == "text" for kind in types):
+        return next((kind for kind in types if kind.holds != "text"), None)
+    if len(types) <= 1:
+        return next(iter(types), None)
+    raise InputError(
+        f"{table.name} has no column 'label', and several that could hold the labels: "
+        f"{some((repr(kind.name) for kind in types), most=20)}. Choose one with --label-column."
+    )
+
+
+def _why_unused(table: Table, kind: ColumnType, values: "pd.Series[Any]") -> str | None:
+    filled = values.dropna()
+    if filled.empty:
+        return "it is empty"
+    if column_key(kind.name) == "true_label":
+        return "true labels are for scoring only"
+    if files := kind_of_files(filled.iloc[:50].tolist()):
+        return f"it names {files.kind}. To learn from those, give their folder as DATA"
+    if column_types.is_id(kind.name, values, kind.holds):
+        return "it is an id, with another value in every row"
+    return None
+
+
+def _describe(table: Table, used: list[ColumnType], parsed: dict[str, Any]) -> str:
+    def named(kind: ColumnType) -> str:
+        gaps = int(parsed[kind.name].isna().sum())
+        remarks = ["day first"] * kind.day_first + [f"{gaps:,} empty"] * bool(gaps)
+        remarks += ["decimal comma"] * (kind.holds == "numbers" and kind.decimal == ",")
+        return f"{kind.name} ({', '.join(remarks)})" if remarks else kind.name
+
+    groups = {holds: [named(k) for k in used if k.holds == holds] for holds in get_args(Holds)}
+    parts = [
+        f"as {holds}: {some(names, most=_MOST_NAMED)}" for holds, names in groups.items() if names
+    ]
+    return f"The columns of {table.name} are read {'; '.join(parts)}."

@@ -1,0 +1,57 @@
+"""What a reader is asked for."""
+
+import os
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Any
+
+from anne.data.labels.columns import Columns
+from anne.data.tables.column_types import ColumnType
+from anne.errors import InputError, some
+
+
+@dataclass(frozen=True)
+class Layout:
+    """How the training data was read. A test set, or new data, is read alike."""
+
+    kind: str
+    text_column: str | None = None
+    columns: tuple[ColumnType, ...] = ()
+
+
+@dataclass(frozen=True)
+class Request:
+    columns: Columns = field(default_factory=Columns)
+    labels: Any = None
+    """Labels that are given apart from the inputs."""
+    ignore_labels: bool = False
+    limit: int | None = None
+    split: str | None = None
+    like: Layout | None = None
+    numbers_only: bool = False
+    """Whether a table's inputs are its numeric columns alone, as in runs of release 0.1."""
+    always_index: bool = False
+    """Whether the index names the rows even of a DataFrame that is a plain matrix."""
+
+    @property
+    def own_labels(self) -> bool:
+        """Whether to read the labels that come with the inputs."""
+        return self.labels is None and not self.ignore_labels
+
+    def choose_split(self, name: str, splits: Collection[str]) -> str:
+        if self.split is None:
+            tests = tests_first(splits) if self.columns.is_test else ["train"]
+            if not tests:
+                raise InputError(f"{name} has no test or val split.")
+            return tests[0]
+        if self.split not in splits:
+            raise InputError(f"{name} has no split {self.split!r}, only: {some(splits)}.")
+        return self.split
+
+
+def tests_first(splits: Collection[str]) -> list[str]:
+    return [split for split in ("test", "val", "ilsvrc12") if split in splits]
+
+
+def is_path(value: Any) -> bool:
+    return isinstance(value, str | os.PathLike)

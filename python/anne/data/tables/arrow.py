@@ -1,0 +1,159 @@
+"""Columns in Arrow's form: Parquet files, or a table in memory such as Hugging Face's."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from anne.data.tables.headers import is_blank
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+from anne.runtime.files import reading
+
+
+@dataclass(frozen=True)
+class _Part:
+    name: str
+    folder: Path  # where its relative paths start
+    schema: pa.Schema
+    count: int
+    class_names: dict[str, list[str]]
+    batches: Callable[[list[str], int], Iterator[pa.RecordBatch]]  # of these columns, of this size
+
+
+@dataclass(frozen=True)
+class ArrowData:
+    """Parts with the same columns, end to end. A column is read only when it is asked for."""
+
+    name: str
+    parts: Sequence[_Part]
+    is_parquet: bool = False
+
+    @classmethod
+    def of_parquet(cls, files: Sequence[Path], name: str) -> Self:
+        parts = [_open_parquet(file) for file in files]
+        for part in parts:
+            if differing := set(part.schema.names) ^ set(parts[0].schema.names):
+                raise InputError(
+                    f"{part.name} and {files[0]} have different columns: {some(sorted(differing))}."
+                )
+        return cls(name, parts, is_parquet=True)
+
+    @classmethod
+    def of_table(cls, table: pa.Table, name: str, class_names: dict[str, list[str]]) -> Self:
+        def batches(columns: list[str], size: int) -> Iterator[pa.RecordBatch]:
+            roots = list(dict.fromkeys(c if c in table.column_names else _root(c) for c in columns))
+            yield from table.select(roots).to_batches(size)
+
+        return cls(name, [_Part(name, Path(), table.schema, len(table), class_names, batches)])
+
+    def __len__(self) -> int:
+        return sum(part.count for part in self.parts)
+
+    @property
+    def schema(self) -> pa.Schema:
+        return self.parts[0].schema
+
+    @property
+    def scalar_columns(self) -> list[str]:
+        return [
+            f.name for f in self.schema if not (pa.types.is_nested(f.type) or is_binary(f.type))
+        ]
+
+    def batches(self, column: str, count: int, size: int) -> Iterator[tuple[Path, pa.Array]]:
+        """A column's first `count` cells, `size` at a time, with their part's folder.
+
+        `column.field` spares a file the reading of a struct's other fields.
+        """
+        for part in self.parts:
+            for batch in part.batches([column], size):
+                yield part.folder, batch.column(0).slice(0, count)
+                count -= len(batch)
+                if count <= 0:
+                    return
+
+    def table(self, columns: Sequence[str] | None = None, *, typed: bool = False) -> Table:
+        """With class numbers turned into their names. If `typed`, numbers stay in NumPy's form."""
+        names = self.schema.names if columns is None else list(columns)
+        pieces: dict[str, list[Any]] = {name: [] for name in names}
+        for part in self.parts:
+            with reading(Path(part.name), "Parquet"):
+                for batch in part.batches(names, 65_536) if names else ():
+                    for name in pieces:
+                        pieces[name].append(_cells(batch[name], part, name, typed))
+        frame = pd.DataFrame(
+            {name: _joined(arrays) for name, arrays in pieces.items()}, pd.RangeIndex(len(self))
+        )
+        classes: Any = self.parts[0].class_names
+        return Table(
+            self.name,
+            frame,
+            np.arange(len(self)),
+            "row",
+            class_names=classes,
+            is_parquet=self.is_parquet,
+        )
+
+
+def class_names_in(schema: pa.Schema) -> dict[str, list[str]]:
+    """The names of each `ClassLabel` column, if Hugging Face's `datasets` wrote the file."""
+    described = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
+    features = described.get("info", {}).get("features") or {}
+    return {
+        column: feature.get("names") or []
+        for column, feature in features.items()
+        if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
+    }
+
+
+def is_binary(kind: pa.DataType) -> bool:
+    binaries = pa.types.is_binary, pa.types.is_large_binary, pa.types.is_binary_view
+    return any(test(kind) for test in binaries)
+
+
+def is_number(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind) or kind == pa.bool_())
+
+
+def _root(column: str) -> str:
+    return column.rpartition(".")[0]
+
+
+def _open_parquet(file: Path) -> _Part:
+    def batches(columns: list[str], size: int) -> Iterator[pa.RecordBatch]:
+        with reading(file, "Parquet"), pq.ParquetFile(file) as parquet:
+            yield from parquet.iter_batches(size, columns=columns)
+
+    with reading(file, "Parquet"), pq.ParquetFile(file) as parquet:
+        schema, count = parquet.schema_arrow, parquet.metadata.num_rows
+        return _Part(str(file), file.parent, schema, count, class_names_in(schema), batches)
+
+
+def _cells(values: pa.Array, part: _Part, column: str, typed: bool) -> Any:
+    names = part.class_names.get(column)
+    # An integer beside a gap stays an object, since a float could not hold a long id.
+    is_exact = pa.types.is_floating(values.type) or not values.null_count
+    if typed and not names and is_number(values.type) and is_exact:
+        return values.to_numpy(zero_copy_only=False)
+    cells = [None if is_blank(cell) else cell for cell in values.to_pylist()]
+    if names and not any(isinstance(cell, str) for cell in cells):
+        name_of: dict[Any, str | None] = {None: None, -1: None}  # -1 is an unlabelled row.
+        name_of.update(enumerate(names))
+        if strays := [(row, cell) for row, cell in enumerate(cells) if cell not in name_of]:
+            raise InputError(
+                f"{part.name}: {column!r} names {len(names)} classes, "
+                f"but row {strays[0][0]} holds {strays[0][1]}."
+            )
+        cells = [name_of[cell] for cell in cells]
+    return np.fromiter(cells, object, len(cells))
+
+
+def _joined(arrays: list[Any]) -> "pd.Series[Any]":
+    values = np.concatenate(arrays) if arrays else np.empty(0, object)
+    return pd.Series(values, dtype=values.dtype)

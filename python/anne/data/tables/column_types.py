@@ -1,0 +1,223 @@
+"""What a column holds (numbers, booleans, dates, categories or free text), and its values."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from anne.data.labels.classes import key_of
+from anne.data.tables import dates, numbers
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+
+Holds = Literal["numbers", "booleans", "dates", "categories", "text"]
+
+_GAPS = {"na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "nil", "?", "-", "--", "."}
+_TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "1": 1.0, "0": 0.0}
+_LEADING_ZERO = re.compile(r"0[0-9]+")
+_ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row|no|nr)$)|[a-z](Id|ID)$")
+_CELLS_JUDGED = 2000
+# A column may have a few cells such as "unknown", and still be one of numbers or dates.
+_LEAST_PARSED = 0.9
+_WORDS_OF_TEXT = 3
+_MOST_VALUES_OF_LONG_CATEGORIES = 0.2  # as a share of the rows
+
+
+@dataclass(frozen=True)
+class ColumnType:
+    """How a column is read. A run stores it, and reads new data alike."""
+
+    name: str
+    holds: Holds
+    decimal: str = "."
+    day_first: bool = False
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.holds in ("numbers", "booleans")
+
+    def show(self, value: Any) -> str:
+        if pd.isna(value):
+            return ""
+        if self.holds == "booleans":
+            return "true" if value else "false"
+        if self.holds == "dates":
+            return str(value).removesuffix(" 00:00:00")
+        return f"{value:.15g}" if self.holds == "numbers" else str(value)
+
+
+def infer(table: Table, names: list[str]) -> list[ColumnType]:
+    samples = {name: _sample(table.frame[name]) for name in names}
+    mark = _table_mark(table, samples)
+    return [
+        ColumnType(name, _holds(table.frame[name], samples[name]), mark or ".") for name in names
+    ]
+
+
+def is_id(name: str, column: "pd.Series[Any]", holds: Holds) -> bool:
+    """Whether a parsed column plainly names its rows, and so says nothing about them."""
+    if holds not in ("numbers", "categories") or len(column) < 2:
+        return False
+    if column.hasnans or not column.is_unique or (holds == "numbers" and (column % 1).any()):
+        return False
+    if _ID_NAME.search(name):
+        return True
+    if len(column) < 20:  # So few rows differ by chance.
+        return False
+    return holds == "categories" or bool(column.max() - column.min() == len(column) - 1)
+
+
+def parse(
+    table: Table, name: str, kind: ColumnType, notes: list[str], *, is_new: bool
+) -> tuple["pd.Series[Any]", ColumnType]:
+    """The column `name` as numbers, times or texts, and the spelling that it turned out to have.
+
+    Where a cell could be read in two ways, a column that `is_new` gets a note or an error, and
+    any other is read as `kind` was.
+    """
+    column = table.frame[name]
+    if kind.is_numeric and _is_typed(column):
+        values = column.astype(np.int64 if column.dtype.kind == "i" else np.float64)
+        strays = np.flatnonzero(np.isinf(values))
+        _note_strays(table, name, kind, strays, notes)
+        return (values.where(np.isfinite(values)) if len(strays) else values), kind
+    # Each distinct cell is parsed once. Containers cannot be told apart but as text.
+    cells = column.astype(object).map(_hashable)
+    codes, uniques = pd.factorize(cells.to_numpy(dtype=object))
+    distinct = pd.Series([*uniques, None], dtype=object)
+    if kind.holds == "dates":
+        kind = replace(kind, day_first=_day_first(table, name, distinct, kind, is_new, notes))
+        values = dates.parse_dates(distinct, kind.day_first)
+    elif kind.is_numeric:
+        kind = replace(kind, decimal=_decimal(table, name, distinct, kind, is_new, notes))
+        values = numbers.parse_numbers(distinct, kind.decimal)
+        values = values.fillna(distinct.map(lambda cell: _TRUTHS.get(_folded(cell), np.nan)))
+    else:
+        values = pd.Series([_text(cell) for cell in distinct], dtype=object)
+    is_stray = values.isna() & ~distinct.map(_is_gap).astype(bool)
+    _note_strays(table, name, kind, np.flatnonzero(is_stray.to_numpy()[codes]), notes)
+    return values.iloc[codes].reset_index(drop=True), kind
+
+
+def _is_typed(column: "pd.Series[Any]") -> bool:
+    return isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
+
+
+def _hashable(cell: Any) -> Any:
+    return cell if cell is None or pd.api.types.is_scalar(cell) else str(cell)
+
+
+def _text(cell: Any) -> str | None:
+    return key_of(cell.strip() if isinstance(cell, str) else cell)
+
+
+def _folded(cell: Any) -> str:
+    return str(cell).strip().casefold()
+
+
+def _is_gap(cell: Any) -> bool:
+    return cell is None or _folded(cell) in _GAPS
+
+
+def _sample(column: "pd.Series[Any]") -> "pd.Series[Any]":
+    """Filled cells from all over the column. None are needed of one whose type says enough."""
+    filled = column.iloc[:0] if _is_typed(column) else column.dropna()
+    cells = filled.iloc[:: len(filled) // _CELLS_JUDGED + 1]
+    return pd.Series([_hashable(cell) for cell in cells if not _is_gap(cell)], dtype=object)
+
+
+def _table_mark(table: Table, samples: dict[str, "pd.Series[Any]"]) -> str | None:
+    marks = (numbers.decimal_mark(cells) for cells in samples.values() if len(cells))
+    return numbers.usual_mark(marks, table.layout and table.layout.separator)
+
+
+def _holds(column: "pd.Series[Any]", cells: "pd.Series[Any]") -> Holds:
+    if _is_typed(column):
+        return "booleans" if column.dtype.kind == "b" else "numbers"
+    if isinstance(column.dtype, pd.CategoricalDtype) or not len(cells):
+        return "categories"
+    words = set(map(_folded, cells))
+    if words <= _TRUTHS.keys() and not words <= {"0", "1"}:
+        return "booleans"
+    if cells.map(dates.looks_like_date).mean() >= _LEAST_PARSED:
+        return "dates"
+    is_code = any(map(_LEADING_ZERO.fullmatch, words))  # such as a postcode
+    parsed = max(numbers.parse_numbers(cells, mark).count() for mark in ".,")
+    if parsed >= _LEAST_PARSED * len(cells) and not is_code:
+        return "numbers"
+    # Scripts with no spaces show a sentence by its length.
+    is_wordy = (
+        np.mean([max(len(word.split()), _wide(word) / 3) for word in words]) >= _WORDS_OF_TEXT
+    )
+    is_varied = len(words) > max(_MOST_VALUES_OF_LONG_CATEGORIES * len(cells), 5)
+    return "text" if is_wordy and is_varied else "categories"
+
+
+def _wide(text: str) -> int:
+    return sum(character >= "\u0e00" for character in text)
+
+
+def _decimal(
+    table: Table,
+    name: str,
+    cells: "pd.Series[Any]",
+    kind: ColumnType,
+    is_new: bool,
+    notes: list[str],
+) -> str:
+    if mark := numbers.decimal_mark(filled := _sample(cells)):
+        return mark
+    mark = kind.decimal
+    point, comma = (numbers.parse_numbers(filled, each) for each in ".,")
+    differs = point.notna() & comma.notna() & (point != comma)
+    if differs.any() and (mark == "," or not is_new or _is_doubtful(table, filled[differs])):
+        cell, value = filled[differs].iloc[0], (point if mark == "." else comma)[differs].iloc[0]
+        notes.append(
+            f"In the column {name!r} of {table.name}, {cell} is read as {value:.15g}. "
+            "If that is wrong, save the numbers with a decimal point and no thousands separator."
+        )
+    return mark
+
+
+def _is_doubtful(table: Table, cells: "pd.Series[Any]") -> bool:
+    """1.234 needs no remark where the point is usual. 1,234 always does."""
+    is_european = table.layout is not None and table.layout.separator == ";"
+    return is_european or any("," in str(cell) for cell in cells)
+
+
+def _day_first(
+    table: Table,
+    name: str,
+    cells: "pd.Series[Any]",
+    kind: ColumnType,
+    is_new: bool,
+    notes: list[str],
+) -> bool:
+    orders = dates.day_orders(cells)
+    if len(orders) == 1:
+        return orders.pop()
+    if orders and not is_new:
+        return kind.day_first
+    example = next(cell for cell in cells if dates.looks_like_date(cell))
+    problem = "could have the day or the month first" if orders else "mix day and month first"
+    raise InputError(
+        f"{table.name}: the dates in the column {name!r}, such as {example}, {problem}. "
+        "Save them as YYYY-MM-DD, or leave the column out with --ignore-column."
+    )
+
+
+def _note_strays(table: Table, name: str, kind: ColumnType, rows: Any, notes: list[str]) -> None:
+    if not len(rows):
+        return
+    cells = table.frame[name]
+    shown = some(
+        (f"{str(cells.iloc[row])[:40]!r} ({table.place(row)})" for row in rows[:3]), most=3
+    )
+    if len(rows) == cells.count():
+        raise InputError(f"{table.name}: the column {name!r} must hold {kind.holds}, not {shown}.")
+    notes.append(
+        f"Cells of the column {name!r} in {table.name} that are not {kind.holds} count as empty "
+        f"({len(rows):,}), such as {shown}."
+    )

@@ -1,0 +1,75 @@
+"""A table, wherever it came from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anne.data.tables import headers
+from anne.data.tables.headers import column_key
+from anne.errors import InputError, some
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """A table's cells as they were saved: text stays text, and an empty cell is None."""
+
+    name: str
+    frame: pd.DataFrame
+    """Columns of objects or of numbers. Empty rows before the last filled one are kept."""
+    places: NDArray[np.int64]
+    """Each row's number as the user's editor shows it."""
+    unit: str = "line"
+    header: tuple[str, ...] = ()
+    """The header of a sheet or of separated text, with its unnamed columns."""
+    layout: headers.Layout | None = None
+    sheet: str | None = None
+    escaped: frozenset[str] = frozenset()
+    """The texts that were saved behind an apostrophe."""
+    class_names: Mapping[str, list[Any]] = field(default_factory=dict)
+    """Each class in the order of its number, for the columns that Hugging Face had numbered."""
+    is_parquet: bool = False
+
+    def __len__(self) -> int:
+        return len(self.frame)
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.frame.columns)
+
+    def place(self, row: int) -> str:
+        return f"{self.unit} {self.places[row]}"
+
+    def find(self, *names: str | None) -> str | None:
+        """The column with the first of these names that the table has, in any case."""
+        for name in filter(None, names):
+            matches = [column for column in self.columns if column == name] or [
+                column for column in self.columns if column_key(column) == column_key(name)
+            ]
+            if len(matches) > 1:
+                raise InputError(
+                    f"{self.name} has {len(matches)} columns that could be {name!r}: "
+                    f"{some(map(repr, matches))}. Rename all but one."
+                )
+            if matches:
+                return matches[0]
+        return None
+
+    def require(self, name: str, flag: str) -> str:
+        if (column := self.find(name)) is None:
+            raise InputError(
+                f"{flag}: {self.name} has no column {name!r}. "
+                f"Its columns are: {some(map(repr, self.columns), most=20) or 'none'}."
+            )
+        return column
+
+    def filled_rows(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.frame.notna().any(axis=1))
+
+    def without_empty_rows(self) -> Self:
+        filled = self.filled_rows()
+        frame = self.frame.iloc[filled].reset_index(drop=True)
+        return replace(self, frame=frame, places=self.places[filled])

@@ -1,0 +1,159 @@
+"""Loading and running the image and text models of transformers."""
+
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from typing import Any
+
+import numpy as np
+import torch
+from PIL import Image
+
+from anne.data.inputs.base import KINDS, Inputs
+from anne.data.inputs.images import Images
+from anne.data.inputs.texts import Texts
+from anne.encoders.base import Vectors
+from anne.encoders.pretrained import blaming
+from anne.errors import InputError, some
+from anne.runtime.devices import pick_device
+
+MAX_TOKENS = 256
+# DINOv2 takes any size. An image within the smaller side gains nothing from the larger one.
+_DINO_SIDES = (168, 224)
+_LEAST_DECODED_SIDE = 448
+_MAIN_INPUTS = {Images.kind: "pixel_values", Texts.kind: "input_ids"}
+
+
+def load(
+    name: str, revision: str | None, kind: str, device: str | None
+) -> Callable[[Inputs], Vectors]:
+    """A function from a batch to its vectors. A folder has no `revision`."""
+    where = pick_device(device)
+    with blaming(name, "cannot be loaded"), _quiet():
+        options = {"revision": revision, "trust_remote_code": False}
+        try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
+            run = _load(name, kind, where, options | {"local_files_only": True})
+        except (OSError, ValueError, AttributeError, TypeError) as error:
+            if revision is None or isinstance(error, InputError):
+                raise
+            run = _load(name, kind, where, options)
+
+    def encode(batch: Inputs) -> Vectors:
+        with blaming(name, f"failed on these {kind}"), torch.inference_mode():
+            vectors = run(batch).float().cpu().numpy()
+        if not np.isfinite(vectors).all():
+            raise InputError(f"The encoder {name} gives vectors that are not finite.")
+        return vectors
+
+    return encode
+
+
+def batching_order(inputs: Inputs, rows: list[int]) -> list[int]:
+    """Texts of like length waste little on padding."""
+    if not isinstance(inputs, Texts):
+        return rows
+    return sorted(rows, key=lambda row: -len(inputs.values[row]))
+
+
+def _load(
+    name: str, kind: str, device: torch.device, options: dict[str, Any]
+) -> Callable[[Any], torch.Tensor]:
+    import transformers
+
+    model, report = transformers.AutoModel.from_pretrained(
+        name,
+        use_safetensors=True,  # The other format is a pickle.
+        dtype=torch.float32,
+        output_loading_info=True,
+        **options,
+    )
+    # A weight that the file lacks is random, and would differ between cached and new vectors.
+    missing = sorted(report["missing_keys"])
+    if essential := [key for key in missing if "pooler" not in key]:
+        raise InputError(f"The encoder {name} has no weights for {some(essential)}.")
+    model = getattr(model, "vision_model" if kind == Images.kind else "text_model", model)
+    if model.config.is_encoder_decoder:
+        model = model.get_encoder()
+    if model.main_input_name != _MAIN_INPUTS.get(kind):
+        raise InputError(
+            f"--encoder: {name} does not take {kind}. {KINDS[kind].default_encoder} does."
+        )
+    model = model.to(device).eval()
+    if kind == Images.kind:
+        loader: Any = transformers.AutoImageProcessor
+        return partial(_encode_images, model, loader.from_pretrained(name, **options), not missing)
+    tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **options)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):  # What it makes up from no files.
+        raise FileNotFoundError("its tokenizer's files are missing")
+    tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
+    return partial(_encode_texts, model, tokenizer)
+
+
+def _encode_images(model: Any, processor: Any, has_pooler: bool, batch: Images) -> torch.Tensor:
+    def pixels_of(row: int) -> torch.Tensor:
+        image = batch.open(row, _LEAST_DECODED_SIDE)
+        if model.config.model_type.startswith("dinov2"):
+            return _dino_pixels(image, processor)
+        pixels: torch.Tensor = processor(images=image, return_tensors="pt")["pixel_values"]
+        return pixels[0]
+
+    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+        pixels = list(pool.map(pixels_of, range(len(batch))))
+    vectors: dict[int, torch.Tensor] = {}
+    for shape in {image.shape for image in pixels}:
+        rows = [row for row, image in enumerate(pixels) if image.shape == shape]
+        output = model(pixel_values=torch.stack([pixels[row] for row in rows]).to(model.device))
+        if not has_pooler or (pooled := output.get("pooler_output")) is None:
+            states = output.last_hidden_state
+            pooled = states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
+        vectors.update(zip(rows, pooled.flatten(1), strict=True))
+    return torch.stack([vectors[row] for row in range(len(batch))])
+
+
+def _dino_pixels(image: Image.Image, processor: Any) -> torch.Tensor:
+    """The whole image as a square, since a crop could cut off what the label is about."""
+    small, large = _DINO_SIDES
+    if max(image.size) > small:
+        image = image.resize((large, large), Image.Resampling.BICUBIC)
+    pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255
+    if max(image.size) <= small:  # In floats: rounding would draw steps across the smooth result.
+        pixels = torch.nn.functional.interpolate(pixels[None], (small, small), mode="bicubic")[0]
+    mean, deviation = torch.tensor([processor.image_mean, processor.image_std])[..., None, None]
+    return pixels.sub(mean).div(deviation)
+
+
+def _encode_texts(model: Any, tokenizer: Any, batch: Texts) -> torch.Tensor:
+    """The mean of each text's token vectors."""
+    positions = getattr(model.config, "max_position_embeddings", MAX_TOKENS)
+    tokens = tokenizer(
+        # JSON can hold half an emoji, which the tokenizer refuses.
+        [str(text).encode(errors="replace").decode() for text in batch.values],
+        padding=True,
+        padding_side="right",
+        truncation=True,
+        max_length=min(MAX_TOKENS, tokenizer.model_max_length, positions),
+        return_tensors="pt",
+    ).to(model.device)
+    mask = tokens["attention_mask"]
+    states = model(input_ids=tokens["input_ids"], attention_mask=mask).last_hidden_state
+    means: torch.Tensor = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(1)
+    return means
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Without the loading bar, and the table of a classifier's weights that go unused."""
+    from transformers.utils import logging
+
+    log: Any = logging
+    level, had_bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    log.set_verbosity_error()
+    log.disable_progress_bar()
+    try:
+        yield
+    finally:
+        log.set_verbosity(level)
+        if had_bars:
+            log.enable_progress_bar()

@@ -1,0 +1,43 @@
+"""Encoders by name. A name that is not listed here is a model on the Hub, or its folder."""
+
+import os
+from typing import Any
+
+from anne.data.inputs.base import Inputs
+from anne.data.inputs.network import NetworkInputs
+from anne.data.inputs.records import Records
+from anne.encoders.base import Arrays, Encoder
+from anne.encoders.ngrams import NgramEncoder
+from anne.encoders.pretrained import PretrainedEncoder
+from anne.encoders.records import NumberColumns, RecordEncoder
+from anne.errors import InputError
+
+ENCODERS: dict[str, type[Encoder]] = {
+    encoder.name: encoder for encoder in (NgramEncoder, NumberColumns, RecordEncoder)
+}
+
+
+def fit_encoder(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder | None:
+    """The named encoder, else the default one of the inputs' kind. Vectors need none."""
+    if inputs.default_encoder is None:
+        if name is not None:
+            raise InputError(f"--encoder is for images and texts, not {inputs.describe()}.")
+        return None
+    chosen = inputs.default_encoder if name is None else os.fspath(name)
+    if chosen in ENCODERS and ENCODERS[chosen].kind == inputs.kind:
+        return ENCODERS[chosen].fit(inputs, chosen)
+    # A kind with an encoder of its own decides what another name means.
+    default = ENCODERS.get(inputs.default_encoder) or ENCODERS.get(chosen, PretrainedEncoder)
+    return default.fit(inputs, chosen)
+
+
+def fit_for_network(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder | None:
+    """As `fit_encoder`, except that what a network can take as it is stays so."""
+    if name is None and isinstance(inputs, NetworkInputs):
+        return None
+    is_matrix = name is None and isinstance(inputs, Records) and inputs.is_matrix
+    return fit_encoder(inputs, NumberColumns.name if is_matrix else name)
+
+
+def restore_encoder(about: dict[str, Any], arrays: Arrays) -> Encoder:
+    return ENCODERS.get(about["name"], PretrainedEncoder).restore(about, arrays)

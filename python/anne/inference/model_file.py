@@ -1,0 +1,102 @@
+"""`model.safetensors`: a network's weights, with its card. docs/formats.md describes it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields, replace
+from pathlib import Path
+from typing import Any, Self
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from anne.data.inputs.features import Features, Tokens
+from anne.data.inputs.images import Images
+from anne.data.inputs.network import Form
+from anne.data.inputs.tensors import ImageTensors
+from anne.data.readers.request import Layout
+from anne.data.tables.column_types import ColumnType
+from anne.encoders.base import Arrays, Encoder, nested
+from anne.encoders.records import NumberColumns, columns_in
+from anne.errors import InputError
+from anne.runtime.tensor_file import pack, read_about
+
+FORMAT_VERSION = 1
+MODEL_FILE = "model.safetensors"
+_ENCODER = "encoder."
+
+
+@dataclass(frozen=True)
+class ModelCard:
+    """What, beside its weights, it takes to rebuild a network and to feed it."""
+
+    model: str
+    input_shape: tuple[int, ...]
+    classes: list[Any]
+    crop_share: float = 1.0
+    float_images: bool = False
+    encoder: dict[str, Any] | None = None
+    text_column: str | None = None
+    feature_columns: Sequence[str] | None = None
+    integer_inputs: bool = False
+    encoder_arrays: Arrays | None = None
+
+    @classmethod
+    def of(cls, model: str, form: Form, encoder: Encoder | None, **others: Any) -> Self:
+        about, arrays = (None, None) if encoder is None else encoder.state()
+        is_plain = isinstance(encoder, NumberColumns)
+        return cls(
+            model,
+            form.shape,
+            float_images=form.kind is ImageTensors,
+            integer_inputs=form.kind is Tokens,
+            encoder=about,
+            encoder_arrays=arrays,
+            feature_columns=[c.name for c in columns_in(about)] if about and is_plain else None,
+            **others,
+        )
+
+    @property
+    def form(self) -> Form:
+        if self.float_images or self.integer_inputs:
+            return Form(ImageTensors if self.float_images else Tokens, self.input_shape)
+        return Form(Images if len(self.input_shape) == 3 else Features, self.input_shape)
+
+    @property
+    def layout(self) -> Layout:
+        if self.encoder is None:
+            return Layout(self.form.kind.kind)
+        return Layout(self.encoder["kind"], self.text_column, columns_in(self.encoder))
+
+    def upgraded(self, mean: Tensor) -> Self:
+        """Release 0.1 named a table's numeric columns, but had no encoder for them."""
+        if self.encoder is not None or not self.feature_columns:
+            return self
+        columns = tuple(ColumnType(name, "numbers") for name in self.feature_columns)
+        return replace(self, encoder=NumberColumns(columns, mean.tolist()).state()[0])
+
+
+def serialise(card: ModelCard, weights: Mapping[str, Tensor]) -> bytes:
+    about = {field.name: getattr(card, field.name) for field in fields(card)}
+    arrays = about.pop("encoder_arrays") or {}
+    tensors = {_ENCODER + key: torch.tensor(array) for key, array in arrays.items()}
+    return pack({**weights, **tensors}, {"format_version": FORMAT_VERSION} | about)
+
+
+def read_model(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
+    if not path.is_file():
+        raise InputError(f"{path} does not exist. Name the folder of a run that has finished.")
+    try:
+        about = read_about(path)
+        if about["format_version"] > FORMAT_VERSION:
+            raise InputError(f"{path} was written by a later release of anne. Upgrade to read it.")
+        tensors = safetensors.torch.load_file(path)
+        arrays = {key: tensors.pop(key).numpy() for key in [*tensors] if key.startswith(_ENCODER)}
+        known = {key.name: about[key.name] for key in fields(ModelCard) if key.name in about}
+        known |= {"input_shape": tuple(about["input_shape"])}
+        card = replace(ModelCard(**known), encoder_arrays=nested(arrays, _ENCODER))
+        return card, tensors | {key: tensors[key] for key in ("mean", "deviation")}
+    except InputError:
+        raise
+    except (OSError, SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise InputError(f"{path} is damaged, or is not a model that anne wrote.") from error

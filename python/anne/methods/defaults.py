@@ -1,0 +1,96 @@
+"""The settings that suit a run's data, device and variant, where the user chose none."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields
+from typing import Any
+
+import torch
+
+from anne.augment.options import ViewOptions
+from anne.data.inputs.network import Form, NetworkInputs
+from anne.errors import InputError
+from anne.methods.registry import METHODS, as_chosen
+from anne.methods.settings import Settings
+from anne.models import is_from_timm
+from anne.objectives.base import objective_preset
+from anne.selection.options import Variant, selection_preset
+
+
+def input_choices(choices: Mapping[str, Any], inputs: NetworkInputs) -> dict[str, Any]:
+    """The choices, with what the kind of input and the network's origin add to them."""
+    chosen, implied = Settings(**choices), inputs.implied_settings(dict(choices))
+    if inputs.is_spatial and "image_size" not in implied and is_from_timm(chosen.model):
+        from anne.models.timm_models import configuration
+
+        known = configuration(chosen.model)
+        if chosen.pretrained or inputs.is_on_disk:
+            implied["image_size"] = known.input_size[-1]
+    return implied | dict(choices)
+
+
+def unused_views(chosen: Mapping[str, Any], form: Form) -> list[str]:
+    """A note on the chosen settings that are for another kind of input."""
+    foreign = {field.name for field in fields(ViewOptions)} - form.kind.view_settings
+    if unused := {key: value for key, value in chosen.items() if key in foreign}:
+        return [f"The data holds {form}, so these have no effect: {as_chosen(unused)}."]
+    return []
+
+
+def resolve(
+    choices: Mapping[str, Any],
+    form: Form,
+    samples: int,
+    classes: int,
+    device: torch.device,
+) -> Settings:
+    """Fills in what was not chosen: from the variant, the data and the device."""
+    choices = Settings.check(choices)
+    chosen = Settings(**choices)
+    method = METHODS[chosen.method]
+    model = choices.get("model", form.kind.default_model(form.shape, device.type == "cuda"))
+    samples = min(samples, chosen.epoch_samples or samples)
+    # A recipe of a published variant means the same on any data and device.
+    is_pinned = chosen.recipe is not None and chosen.variant != "auto"
+    schedule = _default_schedule(model, samples, device)
+    if is_pinned:
+        schedule = {"epochs": Settings.epochs}
+    elif chosen.pretrained:
+        schedule = {"epochs": 10, "batch_size": 32, "lr": 0.002}  # SSR+'s rate for fine-tuning
+    defaults = (
+        {"model": model}
+        | schedule
+        | ({} if is_pinned else form.kind.default_views(model, form.shape))
+        | selection_preset(choices, samples / classes)
+        | objective_preset(chosen.variant)
+        | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
+        | ({} if chosen.variant == "auto" else method.published)
+    )
+    if is_pinned:
+        defaults["warmup"] = 0
+    if chosen.epoch_samples:
+        defaults["probs_memory"] = 0
+    settings = Settings.checked(defaults | choices | method.fixed)
+    if form.kind.is_spatial and settings.shift > max(form.shape[1:]):
+        raise InputError(f"shift cannot be {settings.shift}: it is larger than the images.")
+    return settings
+
+
+def _loop_preset(variant: Variant, epochs: int) -> dict[str, Any]:
+    if variant != "auto":
+        return {"warmup": epochs // 10, "warmup_method": "ce" if variant == "paper" else "ssr"}
+    # A relabelled mistake is trained on and so confirms itself: relabel late, and steadily.
+    return {
+        "warmup": min(epochs // 4, 30),
+        "warmup_method": "ssr",
+        "warmup_relabels": False,
+        "probs_memory": 0.7,
+    }
+
+
+def _default_schedule(model: str, samples: int, device: torch.device) -> dict[str, Any]:
+    if model not in ("mlp", "small-cnn"):
+        return {"epochs": 100 if device.type == "cuda" else 10}
+    # More data needs fewer passes; less data needs smaller batches to take enough steps.
+    epochs = min(60, max(10, round(40 * math.sqrt(5000 / samples))))
+    return {"epochs": epochs, "batch_size": 128 if samples > 10_000 else 64, "lr": 0.05}

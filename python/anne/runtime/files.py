@@ -1,0 +1,68 @@
+"""Writing files whole or not at all, and naming the file when reading fails."""
+
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from anne.errors import InputError
+
+
+def write_whole(path: Path, write: Callable[[Path], object], backup: Path | None = None) -> None:
+    """Writes under another name, and then renames. What was at `path` moves to `backup`."""
+    partial = path.with_name(f".partial-{path.name}")
+    try:
+        write(partial)
+        with partial.open("rb+") as file:
+            os.fsync(file.fileno())
+        if backup and path.exists():
+            path.replace(backup)
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def check_new(out: Path, suffix: str) -> None:
+    """Refuses, before any work, an `--out` that is taken or is named as another format."""
+    if out.exists():
+        raise InputError(f"{out} already exists. Choose another --out, or delete it.")
+    if out.suffix.lower() != suffix:
+        raise InputError(f"--out {out}: the result is {suffix[1:].upper()}, so name it *{suffix}.")
+
+
+def write_new(out: Path, write: Callable[[Path], object]) -> None:
+    check_new(out, out.suffix.lower())  # Again, since the work may have taken hours.
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        write_whole(out, write)
+    except OSError as error:
+        raise InputError(f"Cannot write {out}: {error.strerror}.") from error
+
+
+@contextmanager
+def reading(path: Path, kind: str) -> Iterator[None]:
+    """Turn whatever a library raises on a damaged file into a message that names the file."""
+    try:
+        yield
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.strerror:
+            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        cause = str(error).partition("\n")[0] or type(error).__name__
+        raise InputError(f"{path} is truncated, damaged or not {kind} ({cause}).") from error
+
+
+def read_text(path: Path) -> str:
+    """A UTF-8 file's text, without its byte-order mark."""
+    with reading(path, "text"):
+        data = path.read_bytes()
+    advice = 'Save it as UTF-8 (in Excel: "CSV UTF-8").'
+    try:
+        text = data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path} is not UTF-8 text (line {line}). {advice}") from error
+    if "\0" in text:
+        raise InputError(f"{path} is not UTF-8 text (it holds zero bytes). {advice}")
+    return text

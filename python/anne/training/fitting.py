@@ -1,0 +1,161 @@
+"""One run from end to end: read, set up, run the epochs, and keep the result."""
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import torch
+from torch import nn
+
+from anne.data.loading import Sources
+from anne.encoders.pretrained import PretrainedEncoder
+from anne.errors import InputError
+from anne.feeding.feeds import Feed
+from anne.inference.classifier import Classifier
+from anne.inference.model_file import ModelCard, serialise
+from anne.methods.defaults import unused_views
+from anne.methods.registry import unhonoured
+from anne.methods.settings import check_choices
+from anne.runs.checkpoint import Checkpoint
+from anne.runs.folder import RunFolder, SavedState
+from anne.runtime.launch import in_turns
+from anne.runtime.processes import Team
+from anne.runtime.progress import say
+from anne.training.assembly import set_up
+from anne.training.display import Display
+from anne.training.reading import read_splits
+from anne.training.resume import fingerprints, require_same_data
+from anne.training.run import Run
+from anne.training.scoring import Record, Scorer
+from anne.training.splits import Split, Splits
+from anne.training.subsets import SubsetTrainer
+from anne.training.trainer import Trainer
+
+
+@dataclass(frozen=True)
+class RunPlan:
+    sources: Sources
+    choices: dict[str, Any]  # the user's, laid over the recipe's or the earlier run's
+    own_choices: dict[str, Any]  # the user's alone
+    module: nn.Module | None
+    earlier: dict[str, Any] | None  # the `settings.json` of the run to resume
+
+
+def fit(
+    plan: RunPlan, team: Team, device: torch.device, folder: RunFolder | None, display: Display
+) -> Run:
+    chosen, module, earlier = check_choices(plan.choices), plan.module, plan.earlier
+    splits, encoder = in_turns(
+        team, lambda: read_splits(plan.sources, chosen, module, device, earlier)
+    )
+    start = time.perf_counter()
+    trainer, feeds, form = in_turns(
+        team, lambda: set_up(splits, plan.choices, module, device, team)
+    )
+    settings = trainer.settings
+    splits.notes += unhonoured(settings.method, settings.variant, plan.own_choices)
+    splits.notes += unused_views(plan.own_choices, form)
+
+    # Without a folder or other processes, nothing will ever be compared with them.
+    data = fingerprints(splits, encoder) if folder or team.size > 1 else {}
+    if earlier:
+        require_same_data(earlier["data"], data)
+    if any(theirs != data for theirs in team.everyones(data)):
+        raise InputError("The processes read different data. Give every machine the same files.")
+    if module is not None:  # Each process made its own, and the first selection needs one network.
+        for tensor in (*module.parameters(), *module.buffers()):
+            team.agree(tensor.detach())
+    saved = SavedState()
+    if folder:
+        description = {
+            "inputs": plan.sources.described(),
+            "data": data,
+            "encoder": encoder.state()[0] if isinstance(encoder, PretrainedEncoder) else None,
+            "device": str(device),
+            "settings": asdict(settings),
+        }
+        saved = team.by_lead(
+            lambda: folder.begin(description, splits.noisy_labels, is_new=not earlier)
+        )
+    history = _restore(trainer, saved)
+    start -= saved.checkpoint.seconds if saved.checkpoint else 0
+
+    def keep() -> None:
+        if folder:
+            seconds = time.perf_counter() - start
+            team.by_lead(lambda: folder.keep(Checkpoint(trainer.state(), history, seconds)))
+
+    if not saved.summary:
+        for note in splits.notes:
+            say(note)
+        say(
+            f"Training {settings.model} with {settings.method} on {device}"
+            + f" in {team.size} processes" * (team.size > 1)
+            + f": {len(feeds.train):,} samples of {'×'.join(map(str, form.shape))} in "
+            f"{len(splits.classes):,} classes."
+        )
+        _run_epochs(trainer, splits, feeds.scored, history, keep, display)
+
+    scorer = Scorer(splits)
+    verdicts = scorer.verdicts(*trainer.final_selection())
+    summary = saved.summary or (
+        {"method": settings.method}
+        | scorer.summary(history, verdicts)
+        | {"seconds": round(time.perf_counter() - start, 1)}
+    )
+    network = trainer.network
+    card = ModelCard.of(
+        settings.model,
+        form,
+        encoder,
+        classes=splits.classes,
+        crop_share=settings.crop_share,
+        text_column=splits.train.samples.text_column,
+    )
+    if folder and not saved.summary:
+        team.by_lead(
+            lambda: folder.finish(serialise(card, network.state_dict()), verdicts, history, summary)
+        )
+    classifier = Classifier(network, card)
+    return Run(network, splits.classes, asdict(settings), history, summary, verdicts, classifier)
+
+
+def _restore(trainer: Trainer, saved: SavedState) -> list[Record]:
+    """Brings the trainer to where the run stopped, and returns the records so far."""
+    if saved.checkpoint is None:
+        return []
+    try:
+        if saved.summary:
+            trainer.network.load_state_dict(saved.checkpoint.tensors)
+        else:
+            trainer.restore(saved.checkpoint.tensors)
+    except RuntimeError as error:
+        cause = " ".join(str(error).split())[:300]
+        raise InputError(f"Cannot resume with another network. {cause}") from error
+    history = saved.checkpoint.history
+    finished = "This run has finished, so there is nothing to resume."
+    say(finished if saved.summary else f"Resuming after epoch {len(history)}.")
+    return history
+
+
+def _run_epochs(
+    trainer: Trainer,
+    splits: Splits,
+    scored: dict[str, Feed],
+    history: list[Record],
+    keep: Callable[[], None],
+    display: Display,
+) -> None:
+    settings, scorer = trainer.settings, Scorer(splits)
+    with display.training(settings.method, settings.epochs, trainer.steps, len(history)):
+        for number in range(len(history), settings.epochs):
+            epoch = trainer.run_epoch(number, display.step)
+            if isinstance(trainer, SubsetTrainer):
+                rows = trainer.rows
+                part = Split(splits.train.samples.take(rows), splits.train.labels[rows])
+                scorer = Scorer(replace(splits, train=part))
+            probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
+            history.append(scorer.epoch_record(number + 1, epoch, probs))
+            keep()
+            display.epoch(history[-1])
