@@ -10,6 +10,9 @@ from anne.data.inputs.texts import Texts
 from anne.data.labels.columns import Columns
 from anne.data.loading import read_dataset
 from anne.data.readers.request import Request
+from anne.methods.registry import METHODS
+
+SELECTING_METHODS = [name for name, method in METHODS.items() if method.selector]
 
 
 def read_samples(

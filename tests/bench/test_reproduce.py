@@ -11,6 +11,7 @@ from anne.methods.recipes import list_recipes
 from anne.methods.settings import with_recipe
 from anne.training.trainer import Trainer
 from bench import epoch, reproduce
+from tests.helpers import form_of
 
 RECIPE = "anne-cifar10-sym50"
 
@@ -23,7 +24,7 @@ def table(capsys):
 def store(root, place, summary=None, data="cifar10", **changes):
     """What a run of the whole recipe would leave."""
     choices, _ = with_recipe({"recipe": RECIPE} | changes)
-    settings = asdict(resolve(choices, (3, 32, 32), 50_000, 10, torch.device("cpu")))
+    settings = asdict(resolve(choices, form_of((3, 32, 32)), 50_000, 10, torch.device("cpu")))
     (folder := root / RECIPE / place).mkdir(parents=True)
     about = {"inputs": {"data": data}, "settings": settings}
     (folder / "settings.json").write_text(json.dumps(about))

@@ -82,7 +82,7 @@ def test_labels_and_ids_never_become_features(tmp_path):
     columns = {"id": [1, 2], "a": [0.5, 1.5], "label": [3, 4], "b": [5, 6], "truth": [7, 8]}
     pd.DataFrame(columns, index=[9, 3]).to_parquet(tmp_path / "d.parquet", index=True)
     samples = read_samples(tmp_path / "d.parquet", true_label_column="truth")
-    assert samples.inputs.values.tolist() == [[0.5, 5], [1.5, 6]]
+    assert samples.inputs.values.to_numpy().tolist() == [[0.5, 5], [1.5, 6]]
 
 
 @pytest.mark.parametrize(
@@ -93,7 +93,7 @@ def test_labels_and_ids_never_become_features(tmp_path):
         ({"v": [[1], [None]]}, "row 1 holds NaN"),
         ({"v": [[1.0], [np.inf]]}, "row 1 holds infinity"),
         ({"v": [[1.0]], "w": [[1.0]]}, "'v', 'w'"),
-        ({"label": ["a"]}, "no column of images"),
+        ({"label": ["a"]}, "no column to learn from"),
         ({"v": pa.array([], pa.list_(pa.float32()))}, "no rows"),
         ({"image": [b"junk"]}, "No image .* can be read"),
     ],

@@ -14,7 +14,7 @@ def test_texts_stay_as_typed_and_rows_without_one_are_reported(tmp_path):
     assert samples.inputs.values.tolist() == ["two\nlines; here", "007", long]
     assert samples.labels.tolist() == ["NA", "b", None]
     assert samples.ids.tolist() == [0, 1, 3] and samples.table_rows.tolist() == [0, 2, 4]
-    assert samples.unreadable == ((2, "no text"),) and not (samples.inputs.kind == "images")
+    assert samples.unreadable == ((2, "no text"),) and samples.inputs.kind == "texts"
 
 
 def test_texts_in_parquet_splits_take_labels_from_another_table(tmp_path):
@@ -36,7 +36,6 @@ def test_texts_in_parquet_splits_take_labels_from_another_table(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ({}, "needs --text-column"),
         ({"text_column": "body"}, "has no column 'body'"),
         ({"text_column": "label"}, "both the texts and the labels"),
         ({"text_column": "words"}, "line 1 holds a list"),

@@ -7,13 +7,19 @@ import transformers
 from PIL import Image
 
 from anne.data.image_files import ImageFiles
-from anne.encoders import pretrained as encoders
+from anne.encoders import hub_models
 from anne.encoders.cache import EmbeddingCache
-from anne.encoders.embedding import embed
+from anne.encoders.registry import fit_encoder
 from anne.errors import InputError
+from tests.helpers import inputs_of
 from tests.models.tiny_encoders import SIZES, image_encoder, text_encoder
 
 IMAGES = np.random.default_rng(0).integers(256, size=(70, 12, 12, 3), dtype=np.uint8)
+
+
+def embed(values, name):
+    inputs = inputs_of(values)
+    return fit_encoder(inputs, name).encode(inputs)
 
 
 @pytest.fixture(autouse=True)
@@ -56,7 +62,7 @@ def test_only_new_content_is_embedded(dino, tmp_path, monkeypatch):
     Image.fromarray(IMAGES[1]).resize((300, 200)).save(tmp_path / "large.jpg")
     files = ImageFiles([str(tmp_path / "large.jpg"), str(tmp_path / "renamed.png")])
     assert embed(files, dino).computed == 1
-    monkeypatch.delattr(encoders.EncoderSource, "load")
+    monkeypatch.delattr(hub_models, "load")
     np.testing.assert_array_equal(embed(files, dino).vectors[1], first.vectors[1])
 
 

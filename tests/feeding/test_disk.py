@@ -13,8 +13,9 @@ import anne
 from anne.augment.basic import Randomness
 from anne.augment.crops import Cropper
 from anne.augment.policy import rand_augment
-from anne.feeding import disk as stream
-from anne.feeding import feeds
+from anne.data.inputs.images import Images
+from anne.data.inputs.network import BatchRequest, Form
+from anne.feeding import disk, feeds
 from anne.methods.settings import Settings
 from anne.objectives.base import Draw
 from tests.data import trees
@@ -34,7 +35,9 @@ def files(tmp_path):
 
 
 def opened(files, **choices):
-    return feeds.open_feeds(files, {}, (3, 8, 8), Settings(**{"crop": "resized"} | choices), CPU)
+    return feeds.open_feeds(
+        files, {}, Form(Images, (3, 8, 8)), Settings(**{"crop": "resized"} | choices), CPU
+    )
 
 
 def views(feed, epoch=0, draw=DRAW):
@@ -55,18 +58,18 @@ def test_workers_give_the_views_of_the_main_process(files, start, monkeypatch):
 
 
 def test_each_sample_and_view_has_its_own_crop(files):
-    job = stream.Job(np.array([3, 3]), np.array([1, 2]), (True, True, False))
-    first, second, plain = opened(files).train.reader.read(job)
+    request = BatchRequest(np.array([3, 3]), np.array([1, 2]), (True, True, False))
+    first, second, plain = files.read_batch(request, Cropper((3, 8, 8), "resized"))
     assert (first[0] != first[1]).any() and (first[0] != second[0]).any()
     assert (plain[0] == plain[1]).all()
 
 
 def test_a_folder_too_large_to_hold_streams_the_same_pixels(files, monkeypatch):
     held = opened(files, crop="centre")
-    monkeypatch.setattr(feeds, "_MOST_BYTES_HELD_OF_FILES", 100)
+    monkeypatch.setattr("anne.data.inputs.images._MOST_BYTES_HELD_OF_FILES", 100)
     streamed = opened(files, crop="centre")
     assert isinstance(held.train, feeds.DeviceFeed)
-    assert isinstance(streamed.train, stream.DiskFeed)
+    assert isinstance(streamed.train, disk.DiskFeed)
     torch.testing.assert_close(held.mean, streamed.mean)
     draw = Draw(DRAW.rows, ("plain",))
     assert torch.equal(views(held.train, draw=draw), views(streamed.train, draw=draw))
@@ -74,13 +77,13 @@ def test_a_folder_too_large_to_hold_streams_the_same_pixels(files, monkeypatch):
 
 def test_images_are_mixed_before_they_are_cropped():
     images = np.array([0, 100, 200], np.uint8).reshape(3, 1, 1, 1)
-    job = stream.Job(np.array([2, 0, 1]), np.zeros(3, int), (True,), 0.75)
-    (batch,) = stream.Reader(images, Cropper((1, 1, 1), "random")).read(job)
+    request = BatchRequest(np.array([2, 0, 1]), np.zeros(3, int), (True,), 0.75)
+    (batch,) = Images(images).read_batch(request, Cropper((1, 1, 1), "random"))
     assert batch.ravel().tolist() == [175, 50, 75]
 
 
 def test_small_shared_memory_is_named_and_done_without(files, monkeypatch, tmp_path):
-    monkeypatch.setattr(stream, "SHARED_MEMORY", tmp_path)
+    monkeypatch.setattr(disk, "SHARED_MEMORY", tmp_path)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     cramped = opened(files, workers=1)
     assert "--shm-size" in cramped.notes[0] and not cramped.train.reader.as_tensors

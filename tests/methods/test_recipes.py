@@ -12,13 +12,14 @@ from anne.methods.recipes import find_recipe, list_recipes
 from anne.methods.settings import with_recipe
 from anne.training.optimiser import stepped_lr
 from tests.data import trees
+from tests.helpers import form_of
 
 RECIPES = {recipe.name: recipe for recipe in list_recipes()}
 
 
 def resolved(recipe, samples=50_000, device="cpu", shape=(3, 32, 32), **choices):
     choices, _ = with_recipe({"recipe": str(recipe)} | choices)
-    return resolve(choices, shape, samples, 10, torch.device(device))
+    return resolve(choices, form_of(shape), samples, 10, torch.device(device))
 
 
 @pytest.fixture(scope="module")

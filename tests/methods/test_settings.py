@@ -7,10 +7,11 @@ import torch
 from anne.methods.defaults import resolve
 from anne.methods.settings import Settings
 from anne.training.optimiser import cosine_lr
+from tests.helpers import form_of
 
 
 def settings(shape=(3, 32, 32), device="cpu", **choices):
-    return resolve(choices, shape, 50_000, 10, torch.device(device))
+    return resolve(choices, form_of(shape), 50_000, 10, torch.device(device))
 
 
 def test_the_network_suits_the_data_and_the_device():

@@ -3,11 +3,14 @@ import torch
 
 from anne import InputError
 from anne.models import build_network
+from tests.helpers import form_of
 
 
 def network(name, shape, mean=0.0, deviation=1.0):
     torch.manual_seed(0)
-    return build_network(name, shape, 10, torch.tensor(mean), torch.tensor(deviation)).eval()
+    return build_network(
+        name, form_of(shape), 10, torch.tensor(mean), torch.tensor(deviation)
+    ).eval()
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ from anne.models import build_network
 from anne.objectives.base import Batch, ObjectiveOptions
 from anne.objectives.cross_entropy import CrossEntropy
 from anne.objectives.ssr import MixUpWithConsistency
+from tests.helpers import form_of
 
 LABELS = np.repeat([0, 1, 2], [80, 15, 5])
 CLEAN = np.arange(100) % 5 != 0
@@ -14,7 +15,7 @@ CLEAN = np.arange(100) % 5 != 0
 
 def objective(kind=MixUpWithConsistency, **options):
     torch.manual_seed(0)
-    network = build_network("mlp", (6,), 3, torch.zeros(6), torch.ones(6))
+    network = build_network("mlp", form_of((6,)), 3, torch.zeros(6), torch.ones(6))
     return kind(network, ObjectiveOptions(**options))
 
 

@@ -6,8 +6,8 @@ import torch
 from sklearn.cluster import KMeans
 
 import anne
-from anne.methods.select import SELECTORS
 from anne.selection.kmeans import kmeans
+from tests.helpers import SELECTING_METHODS
 from tests.selection.test_mixture import reference as mixture_posterior
 from tests.selection.test_select import scene, vote
 
@@ -143,7 +143,7 @@ def test_the_seed_alone_decides_the_prototypes():
     assert (first == again).all() and (first != other).any()
 
 
-@pytest.mark.parametrize("method", SELECTORS)
+@pytest.mark.parametrize("method", SELECTING_METHODS)
 class TestEverySelector:
     def test_a_class_of_twenty_survives_beside_large_ones(self, method):
         # The network has not learnt class 2: it takes it for class 0, which lies next to it.

@@ -90,7 +90,7 @@ def test_an_epoch_sees_a_fresh_balanced_part():
     assert [np.bincount(labels[np.unique(rows)]).tolist() for rows in parts] == [[5, 5, 2]] * 2
     assert (parts[0] != parts[1]).any() and loop.steps == 2
     assert len(loop.run_epoch(0).selection.clean) == 12
-    torch.testing.assert_close(loop.judge()[1], loop.infer(feed)[1])
+    torch.testing.assert_close(loop.final_selection()[1], loop.infer(feed)[1])
 
 
 def test_parts_keep_labels_truth_and_verdicts_in_step():

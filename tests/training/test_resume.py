@@ -6,7 +6,6 @@ import subprocess
 import sys
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -15,6 +14,9 @@ import safetensors.torch
 import torch
 
 import anne
+from anne.data.inputs.features import Features
+from anne.encoders.base import Encoded
+from anne.encoders.pretrained import PretrainedEncoder
 from anne.runs.folder import RunFolder
 from anne.training import api
 from tests.data import trees
@@ -161,18 +163,24 @@ def test_what_differs_is_named(undisturbed, change, message):
         anne.train(**arguments(undisturbed, resume=True, **change))
 
 
-def test_another_encoder_is_refused(tmp_path, monkeypatch):
-    def embed(inputs, name, device, progress):
-        vectors = np.random.default_rng(0).random((len(inputs), 4), np.float32)
-        about = {"fingerprint": str(time.time_ns()), "digests": [], "computed": 0}
-        return SimpleNamespace(vectors=vectors, encoder=name, **about)
+def test_another_encoder_is_refused_and_the_stored_revision_is_kept(tmp_path, monkeypatch):
+    used = []
 
-    monkeypatch.setattr("anne.encoders.embedding.embed", embed)
+    def find(name, kind, revision=None):  # The Hub has a new commit each time.
+        return PretrainedEncoder(name, kind, revision or str(time.time_ns()), is_folder=False)
+
+    def encode(self, inputs, device):
+        used.append(self.fingerprint)
+        return Encoded(Features(np.random.default_rng(0).random((len(inputs), 4), np.float32)))
+
+    monkeypatch.setattr(PretrainedEncoder, "find", staticmethod(find))
+    monkeypatch.setattr(PretrainedEncoder, "encode", encode)
     given = arguments(tmp_path, epochs=2, resume=True)
     stop_after(monkeypatch, 1, **given, encoder="hub/one")
     with pytest.raises(anne.InputError, match="the encoders differ"):
         anne.train(**given, encoder="hub/other")
     assert len(anne.train(**given, encoder="hub/one").metrics) == 2
+    assert used[-1] == used[0]
 
 
 def test_inputs_that_are_left_out_stay_as_they_were(tmp_path, monkeypatch):

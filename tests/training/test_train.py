@@ -10,6 +10,7 @@ from safetensors import safe_open
 
 import anne
 from anne.models import build_network
+from tests.helpers import form_of
 
 NAMES = np.array(["=1+1", "NA", "cat"], dtype=object)
 
@@ -75,7 +76,9 @@ def test_the_run_folder_holds_the_whole_run(tmp_path):
         about, keys = json.loads(file.metadata()["anne"]), file.keys()
         weights = {key: file.get_tensor(key) for key in keys}
     shape, classes = tuple(about["input_shape"]), about["classes"]
-    model = build_network(about["model"], shape, len(classes), torch.zeros(24), torch.ones(24))
+    model = build_network(
+        about["model"], form_of(shape), len(classes), torch.zeros(24), torch.ones(24)
+    )
     model.load_state_dict(weights)
     predicted = np.array(classes)[model.eval()(torch.tensor(x).float()).argmax(1)]
     assert 100 * (predicted == NAMES[y]).mean() == pytest.approx(accuracies[-1], abs=1e-3)

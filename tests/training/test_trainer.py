@@ -7,13 +7,13 @@ import torch
 from anne.augment.basic import Randomness
 from anne.augment.views import ImageViews
 from anne.feeding.device import DeviceFeed
-from anne.feeding.feeds import build_views
 from anne.methods.defaults import resolve
 from anne.methods.registry import METHODS
 from anne.models import build_network
 from anne.objectives.base import Batch, Draw
 from anne.training.optimiser import build_optimiser
 from anne.training.trainer import Trainer
+from tests.helpers import form_of
 from tests.training.test_train import images, same_weights
 
 CPU = torch.device("cpu")
@@ -22,10 +22,10 @@ CPU = torch.device("cpu")
 def trainer(**choices):
     scale = torch.full((1, 1, 1), 100.0)
     feed = DeviceFeed(torch.tensor(images(24, (8, 8, 1))), ImageViews(scale, 1, True, "cutout"))
-    network = build_network("small-cnn", (1, 8, 8), 3, scale, scale)
+    network = build_network("small-cnn", form_of((1, 8, 8)), 3, scale, scale)
     chosen = {"epochs": 4, "batch_size": 8} | choices
     return Trainer(
-        network, feed, torch.arange(24) % 3, resolve(chosen, (1, 8, 8), 24, 3, CPU)
+        network, feed, torch.arange(24) % 3, resolve(chosen, form_of((1, 8, 8)), 24, 3, CPU)
     ), feed
 
 
@@ -67,13 +67,13 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choice
     # The core takes no meta tensors; its own tests hold that this call does not wait.
     monkeypatch.setattr("anne_core.rank_match", lambda rows, r: (rows @ rows.T).bool())
     # Meta tensors have no values: reading one, or mixing it with a CPU tensor, raises.
-    settings = resolve(choices, shape, 200, 2, CPU)
+    settings = resolve(choices, form_of(shape), 200, 2, CPU)
     is_image = len(shape) == 3
     scale = torch.ones((3, 1, 1) if is_image else shape, device="meta")
     kind = torch.uint8 if is_image else torch.float32
     inputs = torch.empty(200, *shape[::-1], dtype=kind, device="meta")
-    feed = DeviceFeed(inputs, build_views(settings, scale, scale))
-    network = build_network(settings.model, shape, 2, scale, scale)
+    feed = DeviceFeed(inputs, form_of(shape).kind.views(settings, scale, scale))
+    network = build_network(settings.model, form_of(shape), 2, scale, scale)
     objective = METHODS[method].objective(network, settings).to("meta")
 
     random, labels = Randomness.seeded(CPU, 0), np.arange(200) % 2

@@ -11,7 +11,6 @@ from torch.nn.parallel import DistributedDataParallel
 
 import anne
 from anne.methods.registry import METHODS
-from anne.methods.select import SELECTORS
 from anne.models import Network
 from anne.objectives.base import Batch, ObjectiveOptions
 from anne.objectives.rankmatch import RankMatch
@@ -27,7 +26,7 @@ labels = np.where(random.random(151) < 0.3, random.integers(3, size=151), truth)
 
 def shared_selections_equal_one_process_s():
     probs = torch.tensor(features[:, :3]).softmax(dim=1)
-    for method in SELECTORS:
+    for method in (name for name, method in METHODS.items() if method.selector):
         for count in (151, 1):
             given = (features[:count], labels[:count], probs[:count], method)
             shared, alone = anne.select(*given, group=distributed.group.WORLD), anne.select(*given)

@@ -61,7 +61,7 @@ class Analysis:
         return self.findings["is_error"].to_numpy(bool)
 
     def most_suspect_first(self) -> NDArray[np.intp]:
-        return np.argsort(-self.probability, kind="stable")
+        return np.argsort(-self.probability.round(6), kind="stable")
 
 
 def analyse(samples: AuditSamples, own: OwnProbs | None = None) -> Analysis:

@@ -4,6 +4,7 @@ import os
 from typing import Any
 
 from anne.data.inputs.base import Inputs
+from anne.data.inputs.features import Features
 from anne.data.inputs.network import NetworkInputs
 from anne.data.inputs.records import Records
 from anne.encoders.base import Arrays, Encoder
@@ -21,7 +22,8 @@ def fit_encoder(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder 
     """The named encoder, else the default one of the inputs' kind. Vectors need none."""
     if inputs.default_encoder is None:
         if name is not None:
-            raise InputError(f"--encoder is for images and texts, not {inputs.describe()}.")
+            held = "feature vectors" if isinstance(inputs, Features) else inputs.describe()
+            raise InputError(f"--encoder is for images and texts, but the data holds {held}.")
         return None
     chosen = inputs.default_encoder if name is None else os.fspath(name)
     if chosen in ENCODERS and ENCODERS[chosen].kind == inputs.kind:
