@@ -137,4 +137,5 @@ def _embed(
         facts["embedded"] += result.computed
         return Embedded(part, result.vectors, result.digests or part.inputs.digests())
 
-    return AuditSamples(embedded(data, ""), None if test is None else embedded(test, "test")), facts
+    parts = embedded(data, ""), None if test is None else embedded(test, "test")
+    return AuditSamples(*parts, encoder), facts

@@ -5,7 +5,7 @@ from typing import Any
 
 from anne.data.dataset import Dataset
 from anne.data.inputs.base import Inputs
-from anne.encoders.base import Vectors
+from anne.encoders.base import Encoder, Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +21,12 @@ class AuditSamples:
 
     data: Embedded
     test: Embedded | None
+    encoder: Encoder | None = None
+    """None where the inputs are vectors already."""
+
+    @property
+    def digests(self) -> list[bytes]:
+        return self.data.digests + (self.test.digests if self.test else [])
 
     def locate(self, row: int) -> tuple[Embedded, int]:
         count = len(self.data.dataset)

@@ -62,6 +62,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
             "shared_with_test": sum(group.in_test for group in analysis.duplicates),
         },
         "outliers": len(analysis.outliers),
+        "outlier_reasons": dict(Counter(analysis.outlier_reasons).most_common()),
         "unreadable": [
             {"set": name, "id": str(id_), "reason": reason}
             for name, part in sets.items()

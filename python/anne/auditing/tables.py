@@ -23,10 +23,11 @@ def tabulate(analysis: Analysis) -> Tables:
     if data.index is not None:
         findings.index = data.index
     similarity = {"similarity": analysis.outlier_similarity.round(4)}
+    reasons = pd.Series(analysis.outlier_reasons, dtype=object).infer_objects()
     return Tables(
         findings,
         _duplicates(analysis),
-        _table(analysis, analysis.outliers.tolist(), similarity),
+        _table(analysis, analysis.outliers.tolist(), similarity).assign(reason=reasons),
         None if data.table_rows is None else data.table_rows.tolist(),
     )
 

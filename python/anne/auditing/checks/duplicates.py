@@ -1,5 +1,6 @@
 """Groups of samples that are the same, or nearly, within the data and across to a test set."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 from typing import Any, TypeAlias
@@ -10,6 +11,12 @@ from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+import anne_core
+from anne.auditing.checks.base import Copies, Neighbours, Report, Subject
+from anne.auditing.samples import AuditSamples
+from anne.data.inputs.images import Images
+from anne.data.inputs.records import Records
+from anne.data.labels.classes import key_of
 from anne.runtime import progress
 
 # Cosine distances mean little by themselves, so a near copy is one that is much nearer than is
@@ -25,8 +32,44 @@ _SHARE_OF_USUAL_FOR_PIXELS = 0.6
 _SHARE_OF_CONTRAST = 0.06
 _THUMBNAIL_SIDE = 16
 
-Neighbours: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
 Pairs: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+
+
+def check(subject: Subject) -> Report:
+    """Groups with different labels come first, then those shared with the test set."""
+    samples, groups = subject.samples, subject.groups
+    doubt, digests = np.nan_to_num(subject.error_probability, nan=2), samples.digests
+    members = defaultdict(list)
+    for row in np.flatnonzero(np.bincount(groups)[groups] > 1).tolist():
+        members[groups[row]].append(row)
+    found = []
+    for rows in members.values():
+        if samples.is_test(rows[0]):  # Copies within the test set alone.
+            continue
+        rows.sort(key=lambda row: -1 if samples.is_test(row) else doubt[row])
+        exact = len({digests[row] for row in rows}) == 1
+        labels = {key_of(samples.label(row)) for row in rows} - {None}
+        found.append(Copies(rows, exact, len(labels) > 1, samples.is_test(rows[0])))
+    return Report(sorted(found, key=lambda group: (not group.conflicting, not group.in_test)))
+
+
+def group_samples(samples: AuditSamples, neighbours: Neighbours) -> NDArray[np.intp]:
+    data, test, inputs = samples.data, samples.test, samples.data.dataset.inputs
+    searches = [neighbours]
+    if test is not None:
+        searches.append(anne_core.knn(data.vectors, neighbours[0].shape[1], queries=test.vectors))
+
+    def picture(row: int, least_side: int) -> Image.Image:
+        images, at = samples.input(row)
+        assert isinstance(images, Images)
+        return images.open(at, least_side)
+
+    is_wide = data.vectors.shape[1] >= MIN_FEATURES and not isinstance(inputs, Records)
+    return find_groups(
+        samples.digests,
+        searches if is_wide else [],
+        picture if isinstance(inputs, Images) else None,
+    )
 
 
 def find_groups(

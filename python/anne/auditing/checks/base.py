@@ -1,0 +1,45 @@
+"""What every check is given, and what it may report."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.auditing.samples import AuditSamples
+
+Neighbours: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    samples: AuditSamples
+    neighbours: Neighbours
+    """Of the data, within the data."""
+    groups: NDArray[np.intp]
+    """For each row of `samples`, a number that its copies share."""
+    error_probability: NDArray[np.float64]
+    """NaN for a sample with no label."""
+
+
+@dataclass(frozen=True)
+class Copies:
+    """A group of duplicates."""
+
+    rows: list[int]
+    """The one to keep comes first: a test sample, else the one whose label is least in doubt."""
+    exact: bool
+    conflicting: bool
+    in_test: bool
+
+
+@dataclass(frozen=True)
+class Report:
+    duplicates: list[Copies] = field(default_factory=list)
+    outliers: dict[int, str] = field(default_factory=dict)
+    """Each row's reason, in a word or two."""
+    warnings: list[dict[str, str]] = field(default_factory=list)
+
+
+Check: TypeAlias = Callable[[Subject], Report]

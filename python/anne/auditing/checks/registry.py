@@ -1,0 +1,37 @@
+"""All the checks, and what they find together."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.auditing.checks import duplicates, outliers
+from anne.auditing.checks.base import Check, Copies, Subject
+
+# An outlier gets the reason of the first check that reports it.
+CHECKS: tuple[Check, ...] = (duplicates.check, outliers.check)
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    duplicates: list[Copies]
+    outliers: NDArray[np.intp]
+    """Least like their neighbours first."""
+    outlier_similarity: NDArray[np.float64]
+    outlier_reasons: list[str]
+    warnings: list[dict[str, str]]
+
+
+def run_checks(subject: Subject) -> Checked:
+    reports = [check(subject) for check in CHECKS]
+    reasons = {row: why for report in reversed(reports) for row, why in report.outliers.items()}
+    rows = np.array(sorted(reasons), dtype=np.intp)
+    similarity = outliers.similarity_to_others(subject)[rows]
+    order = np.argsort(similarity, kind="stable")
+    return Checked(
+        [group for report in reports for group in report.duplicates],
+        rows[order],
+        similarity[order],
+        [reasons[row] for row in rows[order].tolist()],
+        [warning for report in reports for warning in report.warnings],
+    )
