@@ -55,7 +55,7 @@ def test_decide_reload_export_apply_and_import(here, dino, page):
     page.goto((here / "out/report.html").as_uri())
     expect(page.locator("#rates")).to_contain_text(CLASSES[1])
     page.keyboard.press("Enter")
-    expect(page.locator("#showing")).to_contain_text("Showing 6 of 6 suspects")
+    expect(page.locator("#showing")).to_contain_text("labels that need review and the next")
     page.wait_for_selector(".near img")
     assert (
         page.locator("#case img").evaluate_all(
@@ -100,12 +100,12 @@ def test_a_long_list_is_cut_filtered_and_says_so(here, page):
     # The empty row makes row numbers differ from the table's own, which the export must carry.
     write_rows("y.csv", [["label"], [], *([CLASSES[label]] for label in given)])
     succeed("audit", "x.npy", "--labels", "y.csv", "--show", 150, "--out", "out")
-    findings = rows_of("out/findings.csv")
-    total = sum(row["is_error"] == "True" for row in findings)
+    findings = [row for row in rows_of("out/findings.csv") if row["needs_review"] == "True"]
+    total = len(findings)
     of_class = [row for row in findings[:150] if row["given_label"] == "007"]
 
     page.goto((here / "out/report.html").as_uri() + "#suspects")
-    expect(page.locator("#showing")).to_contain_text(f"Showing 150 of {total} suspects")
+    expect(page.locator("#showing")).to_contain_text(f"Showing 150 of {total} labels")
     assert page.locator(".row").count() < 40
     page.focus("#given-filter")
     page.select_option("#given-filter", "007")

@@ -24,6 +24,7 @@ _MOST_CONFUSED_CLASSES = 16
 _MOST_LISTED = 200
 # A page of more samples than this has smaller thumbnails, so that it still opens quickly.
 _MANY_SAMPLES = 6000
+_PAST_THE_CUT = 200  # how far the page goes down the ranking after the rows that need review
 
 
 def render_report(analysis: Analysis, summary: dict[str, Any], most_shown: int) -> bytes:
@@ -118,13 +119,22 @@ def _queues(analysis: Analysis, most: int) -> dict[str, dict[str, Any]]:
         about |= {"conflicting": group.conflicting, "inTest": group.in_test}
         similarity = _rounded([vector(row) @ vector(other) for other in others])
         items.append({"row": row, "near": others, "similarity": similarity, "group": about})
-    order = analysis.most_suspect_first()
+    order = np.argsort(-analysis.probability.round(6), kind="stable")  # as findings.csv has them
+    needed = analysis.findings["needs_review"].to_numpy(bool)
+    further = order[~needed[order] & (analysis.given[order] >= 0)]
+    room = min(most - needed.sum(), _PAST_THE_CUT) if _has_signal(analysis) else 0
+    suspects = with_neighbours(order[needed[order]], most)
+    suspects["items"] += with_neighbours(further, max(room, 0))["items"]
     return {
-        "suspects": with_neighbours(order[analysis.flagged[order]], most),
+        "suspects": suspects,
         "duplicates": {"total": len(copies), "items": items},
         "outliers": with_neighbours(analysis.outliers, fewer),
         "unlabelled": with_neighbours(np.flatnonzero(analysis.given < 0), fewer),
     }
+
+
+def _has_signal(analysis: Analysis) -> bool:
+    return all(warning["code"] != "no_signal" for warning in analysis.warnings)
 
 
 def _rounded(values: Any) -> list[float]:
@@ -140,6 +150,9 @@ def _samples(analysis: Analysis, queues: dict[str, dict[str, Any]]) -> dict[int,
     # A class may be spelt in several ways, such as 3 and 3.0. The page knows it by one.
     numbers = encode(map(samples.label, rows), analysis.classes)
     table_rows = samples.data.dataset.table_rows
+    alternative = encode(analysis.findings["alternative_label"], analysis.classes)
+    offered = np.where(analysis.given < 0, analysis.suggested, alternative)
+    has_signal = _has_signal(analysis)
     sizes: list[PreviewSize] = (
         ["large", "small"] if len(rows) <= _MANY_SAMPLES else ["medium", "tiny"]
     )
@@ -153,9 +166,9 @@ def _samples(analysis: Analysis, queues: dict[str, dict[str, Any]]) -> dict[int,
         if samples.is_test(row):
             sample["test"] = True
         if row in reviewed:
-            if analysis.suggested[row] != analysis.given[row]:
-                sample["suggested"] = str(analysis.classes[analysis.suggested[row]])
-            if number >= 0:
+            if has_signal and offered[row] not in (-1, number):
+                sample["suggested"] = str(analysis.classes[offered[row]])
+            if has_signal and number >= 0:
                 sample["probability"] = round(probability[row], 4)
             if table_rows is not None:
                 sample["tableRow"] = int(table_rows[row])

@@ -5,7 +5,7 @@ const KEYS = {
   a: "accept", k: "keep", r: "relabel", d: "drop", u: "undo", c: "clear",
   arrowdown: "next", arrowright: "next", arrowup: "previous", arrowleft: "previous",
 };
-const NOUNS = { suspects: "suspects", duplicates: "duplicates", outliers: "outliers", unlabelled: "unlabelled samples" };
+const NOUNS = { suspects: "labels that need review", duplicates: "duplicates", outliers: "outliers", unlabelled: "unlabelled samples" };
 
 /** `queue` is null on the summary. The filters are class names, or "" for all. */
 let place = { queue: null, given: "", suggested: "", at: 0 };
@@ -63,7 +63,9 @@ function drawQueue() {
 
 function describeQueue(decided) {
   const { total, items: all } = audit.queues[place.queue];
-  const shown = `Showing ${count(items.length)} of ${count(total)} ${NOUNS[place.queue]}`;
+  const further = items.filter(Set.prototype.has, new Set(all.slice(total))).length;
+  const shown = `Showing ${count(items.length - further)} of ${count(total)} ${NOUNS[place.queue]}`
+    + (further ? ` and the next ${count(further)} of the ranking` : "");
   const cut = all.length < total ? `. This page holds the first ${count(all.length)}; --show adds more.` : "";
   return `${shown}, ${count(decided)} decided${cut}`;
 }

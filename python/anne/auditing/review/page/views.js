@@ -24,7 +24,7 @@ function drawRow(item) {
   const decision = decisions.get(sample.id);
   const target = decision?.label ?? sample.suggested;
   const title = labelText(sample.label) + (target && target !== sample.label ? ` → ${target}` : "");
-  const figure = item.group ? `group ${item.group.number}` : sample.label && percent(sample.probability);
+  const figure = item.group ? `group ${item.group.number}` : sample.probability != null && percent(sample.probability);
   return element("div", { className: "row" },
     picture(sample),
     element("div", {}, element("b", {}, title), element("small", {}, sample.text?.slice(0, 100) ?? idText(sample))),
@@ -46,7 +46,7 @@ function drawFacts(item, sample) {
       label("Given", labelText(sample.label), sample.suggested ? "given" : ""),
       sample.suggested && element("span", {}, "→"),
       sample.suggested && label("Suggested", sample.suggested, "suggested")),
-    sample.label && element("div", {},
+    sample.probability != null && element("div", {},
       element("b", {}, percent(sample.probability)), " likely that the given label is wrong",
       element("div", { className: "meter" }, chance)),
     element("div", { className: "badges" },
