@@ -145,7 +145,7 @@ def test_bad_specifications(text):
         ("asym:0.4,a=b,a=c", {}, "mapped twice"),
         ("idn:0.4", {}, "one input for each label"),
         ("open:0,0.5", {"inputs": np.eye(3)}, "another data set"),
-        ("open:0,0.5", {"inputs": np.eye(3), "outside": np.eye(2)}, "vectors of 2 values"),
+        ("open:0,0.5", {"inputs": np.eye(3), "outside": np.eye(2)}, "vectors of 2 features"),
     ],
 )
 def test_noise_that_does_not_fit_the_data(text, options, cause):
