@@ -15,7 +15,8 @@ def apply(
         Path, Argument(metavar="TABLE|FOLDER", help="The table or data set that has the labels.")
     ],
     decisions: Annotated[
-        Path, Argument(metavar="DECISIONS", help="The export of report.html, or findings.csv.")
+        Path,
+        Argument(metavar="DECISIONS", help="Decisions, a table of id and label, or findings.csv."),
     ],
     out: Annotated[Path, option("FILE", "The new table: .csv, or of the same kind as TABLE.")],
     label_column: LabelColumn = None,

@@ -31,6 +31,9 @@ Encoder = Annotated[
         "NAME", "A Hugging Face model, its folder, or ngrams. Default: DINOv2, or MiniLM for text."
     ),
 ]
+Verified = Annotated[
+    str | None, option("TABLE", "Labels that a person checked: decisions, or id and label.")
+]
 DATA_HELP = "A table, a folder of images, Parquet, .npy or .npz, or a name such as cifar10."
 
 

@@ -13,6 +13,7 @@ from anne.cli.options import (
     LabelColumn,
     Labels,
     TextColumn,
+    Verified,
     option,
 )
 from anne.cli.stopping import is_lead, resumable
@@ -35,6 +36,7 @@ def train(
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     ignore_column: IgnoreColumn = None,
+    verified: Verified = None,
     encoder: Annotated[
         str | None,
         option("NAME", "Train on this model's cached embeddings, such as facebook/dinov2-small."),
@@ -110,6 +112,7 @@ def train(
             id_column=id_column,
             text_column=text_column,
             ignore_column=ignore_column or None,
+            verified=verified,
             encoder=encoder,
             true_label_column=true_label_column,
             test=test,

@@ -40,6 +40,8 @@ class Dataset:
     class_order: list[Any] | None = None
     """The classes, where the source had numbered them."""
     text_column: str | None = None
+    verified: NDArray[np.bool_] | None = None
+    """Which labels a person has checked."""
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -48,6 +50,14 @@ class Dataset:
         """The samples at these positions, or under this boolean mask, with their ids."""
         chosen = np.asarray(indices)
         rows = np.arange(len(self))[chosen if chosen.size else slice(0)]
-        per_sample = ("ids", "positions", "labels", "true_labels", "table_rows", "index")
+        per_sample = (
+            "ids",
+            "positions",
+            "labels",
+            "true_labels",
+            "table_rows",
+            "index",
+            "verified",
+        )
         taken = {key: part[rows] for key in per_sample if (part := getattr(self, key)) is not None}
         return replace(self, inputs=self.inputs.take(rows), **taken)

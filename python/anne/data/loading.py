@@ -37,6 +37,7 @@ class Sources:
     test: Any = None
     test_labels: Any = None
     encoder: str | os.PathLike[str] | None = None
+    verified: Any = None
 
     def described(self) -> dict[str, Any]:
         """The paths and names among them, as JSON can hold them."""

@@ -14,6 +14,7 @@ from anne.objectives.ssr import MixUpWithConsistency
 from anne.selection.anne import select_anne
 from anne.selection.options import SelectionOptions, selection_preset
 from anne.selection.rankmatch import select_rankmatch
+from anne.selection.restore import keep_labels
 from anne.selection.small_loss import select_small_loss
 from anne.selection.ssr import select_ssr
 from anne.selection.types import Selection, Selector, SelectorInput
@@ -31,7 +32,12 @@ class Method:
     """Where its `paper` and `released` variants depart from ANNE's."""
 
     def select(self, samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor] | None:
-        return self.selector(samples, replace(options, **self.fixed)) if self.selector else None
+        if self.selector is None:
+            return None
+        selection = self.selector(samples, replace(options, **self.fixed))
+        if samples.verified is None:
+            return selection
+        return keep_labels(selection, samples, samples.verified)
 
 
 _VOTE = ("kmin", "kmin_factor", "kmin_high", "kmin_high_factor", "kmax", "balance_votes")

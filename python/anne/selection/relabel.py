@@ -10,4 +10,7 @@ from anne.selection.types import SelectorInput
 def relabel(samples: SelectorInput, gamma_r: float) -> tuple[Tensor, Tensor]:
     """Each sample's confidence, and its label: the predicted class above γr, else the given."""
     confidence, predicted = samples.probs.max(dim=1)
-    return confidence, torch.where(widen(confidence) > gamma_r, predicted, samples.labels)
+    is_sure = widen(confidence) > gamma_r
+    if samples.verified is not None:
+        is_sure &= ~samples.verified
+    return confidence, torch.where(is_sure, predicted, samples.labels)

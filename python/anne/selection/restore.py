@@ -20,13 +20,15 @@ def restore_labels(
 ) -> Selection[Tensor]:
     """Restores, as clean, the given labels that the options' rules keep."""
     if options.small_class_votes is not None:
-        selection = _restore(selection, samples, _kept_by_small_class(selection, samples, options))
+        selection = keep_labels(
+            selection, samples, _kept_by_small_class(selection, samples, options)
+        )
     if options.kappa is not None:
-        selection = _restore(selection, samples, _plausible(samples, options.kappa))
+        selection = keep_labels(selection, samples, _plausible(samples, options.kappa))
     return selection
 
 
-def _restore(
+def keep_labels(
     selection: Selection[Tensor], samples: SelectorInput, keep: Tensor
 ) -> Selection[Tensor]:
     return replace(

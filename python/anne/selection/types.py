@@ -22,6 +22,7 @@ class SelectorInput:
     plain_probs: Tensor  # N×C, on unaugmented inputs
     seed: int = 0
     team: Team = ALONE  # each of its processes holds all of the above
+    verified: Tensor | None = None  # the labels that a person has checked
 
 
 @dataclass(frozen=True)

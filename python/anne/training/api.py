@@ -34,6 +34,7 @@ def train(
     text_column: str | None = None,
     true_label_column: str | None = None,
     ignore_column: str | Sequence[str] | None = None,
+    verified: Any = None,
     test: Any = None,
     test_labels: Any = None,
     encoder: str | os.PathLike[str] | None = None,
@@ -58,6 +59,8 @@ def train(
         text_column: `data` is a table, and this column holds the texts to learn from.
         true_label_column: a column of right labels, used only to score the selection.
         ignore_column: a column of a table not to learn from, or a list of them.
+        verified: labels that a person has checked, which training always trusts: a dict from id
+            to label, a table of `id` and `label`, or a decisions file.
         test: data to score each epoch on, in any form that `data` takes. By default, the test
             split that comes with `data`, if any; "none" leaves that out.
         test_labels: its labels, in any form that `labels` takes.
@@ -89,7 +92,13 @@ def train(
 
     columns = (label_column, id_column, text_column, true_label_column, ignore_column)
     sources = Sources(
-        recipe_data if data is None else data, labels, *columns, test, test_labels, encoder
+        recipe_data if data is None else data,
+        labels,
+        *columns,
+        test,
+        test_labels,
+        encoder,
+        verified,
     )
     if earlier:
         choices = earlier_choices(earlier["settings"], Settings.check(settings))

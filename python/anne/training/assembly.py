@@ -42,7 +42,9 @@ def set_up(
     with seeded_torch(device, settings.seed, RandomPurpose.WEIGHTS):
         network = build_network(model, form, classes, *scaling, settings.pretrained)
         labels = torch.tensor(splits.train.labels, device=device)
-        return loop(network, feeds.train, labels, settings, team), feeds, form
+        marks = splits.train.samples.verified
+        verified = None if marks is None else torch.tensor(marks, device=device)
+        return loop(network, feeds.train, labels, settings, team, verified), feeds, form
 
 
 def _scaling(inputs: NetworkInputs, settings: Settings, feeds: Feeds) -> tuple[Tensor, Tensor]:

@@ -10,6 +10,7 @@ from anne.data.dataset import Dataset
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
 from anne.data.inputs.network import NetworkInputs
+from anne.data.labels.answers import read_answers, with_answers
 from anne.data.labels.noise import parse_noise
 from anne.data.loading import Loaded, Sources, layout_of, load, load_one
 from anne.encoders.base import Encoder
@@ -36,6 +37,8 @@ def read_splits(
     is_old = earlier is not None and "encoder" not in earlier
     outside_source = _outside_source(settings)
     data, tests = load(sources, limit=settings.limit, seed=settings.seed, numbers_only=is_old)
+    if sources.verified is not None:
+        data = with_answers(data, read_answers(sources.verified, data))
     for note in dict.fromkeys(note for part in (data, *tests.values()) for note in part.notes):
         say(note)  # Now, since embedding may take hours.
     if data.labels is None or all(label is None for label in data.labels):

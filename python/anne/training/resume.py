@@ -38,6 +38,8 @@ def fingerprints(splits: Splits, encoder: Encoder | None) -> dict[str, str]:
         if encoder is None or encoder.is_exact:
             count = str(len(split.inputs)).encode()
             found[f"{name} inputs"] = _digest(chain([count], split.inputs.bytes_to_compare()))
+    if splits.train.verified.any():
+        found["checked labels"] = _digest([splits.train.verified.tobytes()])
     if encoder is not None and encoder.identity is not None:
         found["encoders"] = _digest([encoder.identity.encode(errors="surrogatepass")])
     return found

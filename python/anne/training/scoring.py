@@ -81,6 +81,8 @@ class Scorer:
         )
         if train.samples.true_labels is not None:
             table["true_label"] = train.samples.true_labels
+        if train.samples.verified is not None:
+            table["verified"] = train.samples.verified
         return table
 
     def summary(self, history: list[Record], verdicts: pd.DataFrame) -> Record:

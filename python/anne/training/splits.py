@@ -32,6 +32,11 @@ class Split:
         assert isinstance(inputs, NetworkInputs)  # Any other kind has been through an encoder.
         return inputs
 
+    @property
+    def verified(self) -> NDArray[np.bool_]:
+        marks = self.samples.verified
+        return np.zeros(len(self.labels), bool) if marks is None else marks
+
     def take(self, chosen: NDArray[np.bool_]) -> "Split":
         samples = self.samples if chosen.all() else self.samples.take(chosen)
         return Split(samples, self.labels[chosen])
@@ -87,7 +92,8 @@ def _corrupt(splits: Splits, text: str, seed: int, outside: NetworkInputs | None
     assert noisy.inputs is not None and samples.labels is not None
     truth = (samples.labels if samples.true_labels is None else samples.true_labels).copy()
     truth[noisy.is_open] = OPEN_SET
-    splits.train = Split(replace(samples, inputs=noisy.inputs, true_labels=truth), noisy.labels)
+    labels = np.where(splits.train.verified, labels, noisy.labels)
+    splits.train = Split(replace(samples, inputs=noisy.inputs, true_labels=truth), labels)
     splits.facts |= {"nominal_noise_rate": noisy.nominal_rate, "real_noise_rate": noisy.real_rate}
     replaced = noisy.is_open.sum()
     splits.notes.append(
@@ -136,6 +142,7 @@ def _hold_out(splits: Splits, share: float, seed: int) -> None:
     order = np.random.default_rng((seed, RandomPurpose.HOLDOUT)).permutation(len(labels))
     # One sample of each class stays, so that no class is lost to training.
     spare = np.delete(order, np.unique(labels[order], return_index=True)[1])
+    spare = spare[~splits.train.verified[spare]]  # An answer is worth more to learn from.
     count = round(share * len(labels))
     if not 0 < count <= min(len(spare), len(labels) - 2):
         outcome = "too few to train on" if count else "none to score"

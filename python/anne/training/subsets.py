@@ -37,9 +37,15 @@ class SubsetTrainer(Trainer):
     """A trainer that sees `epoch_samples` of the samples at a time."""
 
     def __init__(
-        self, network: Network, feed: Feed, labels: Tensor, settings: Settings, team: Team = ALONE
+        self,
+        network: Network,
+        feed: Feed,
+        labels: Tensor,
+        settings: Settings,
+        team: Team = ALONE,
+        verified: Tensor | None = None,
     ) -> None:
-        self._whole_feed, self._all_labels = feed, labels
+        self._whole_feed, self._all_labels, self._all_verified = feed, labels, verified
         self._size = settings.epoch_samples or len(feed)
         self.rows = np.arange(len(feed))[: self._size]  # of the latest epoch
         super().__init__(network, _Part(feed, self.rows), labels[: self._size], settings, team)
@@ -79,5 +85,7 @@ class SubsetTrainer(Trainer):
 
     def _look_at(self, rows: NDArray[np.int64]) -> None:
         self._feed = _Part(self._whole_feed, rows)
-        self._labels = self._all_labels[send(rows, self._all_labels.device)]
+        index = send(rows, self._all_labels.device)
+        self._labels = self._all_labels[index]
+        self._verified = None if self._all_verified is None else self._all_verified[index]
         self.memory.clear()  # It is of other samples.

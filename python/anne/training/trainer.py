@@ -45,10 +45,17 @@ class Trainer:
     """
 
     def __init__(
-        self, network: Network, feed: Feed, labels: Tensor, settings: Settings, team: Team = ALONE
+        self,
+        network: Network,
+        feed: Feed,
+        labels: Tensor,
+        settings: Settings,
+        team: Team = ALONE,
+        verified: Tensor | None = None,
     ) -> None:
         self.network, self.settings, self._team = network, settings, team
         self._feed, self._labels, self._device = feed, labels, labels.device
+        self._verified = verified
         self._method = METHODS[settings.method]
         self.objective = self._method.objective(network, settings).to(self._device)
         # Only the fused step takes a gradient scale without waiting for the GPU.
@@ -116,7 +123,7 @@ class Trainer:
         features, probs = self.infer(self._feed)
         _require_finite(probs, self.settings.epochs - 1)
         samples = SelectorInput(
-            features, self._labels, probs, probs, self.settings.seed, self._team
+            features, self._labels, probs, probs, self.settings.seed, self._team, self._verified
         )
         return self._method.select(samples, self.settings), probs
 
@@ -149,7 +156,9 @@ class Trainer:
         _require_finite(probs, epoch - 1)
         with self._timed(seconds, "selection"):
             seed = settings.seed + epoch
-            samples = SelectorInput(features, self._labels, probs, plain_probs, seed, self._team)
+            samples = SelectorInput(
+                features, self._labels, probs, plain_probs, seed, self._team, self._verified
+            )
             selection = method.select(samples, settings)
             assert selection is not None
             self._team.agree(selection.clean)

@@ -5,17 +5,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from anne.auditing.apply.decisions import (
-    EXPECTED_COLUMNS,
-    Decision,
-    SampleRef,
-    read_decisions,
-    sample_refs,
-)
 from anne.auditing.apply.sheets import LabelSheet, open_labels
 from anne.auditing.folder import read_summary
 from anne.data.labels.classes import key_of
 from anne.data.labels.columns import Columns, id_key
+from anne.data.labels.decisions import (
+    EXPECTED_COLUMNS,
+    Decision,
+    SampleRef,
+    open_decisions,
+    read_checked,
+    read_decisions,
+    sample_refs,
+)
 from anne.data.tables.reading import read_table
 from anne.data.tables.table import Table
 from anne.errors import InputError, some
@@ -47,18 +49,30 @@ def apply_decisions(
             raise InputError(f"--out {out} would overwrite the input. Choose another name.")
     if out.exists():
         raise InputError(f"{out} already exists. Choose another --out, or delete it.")
-    decisions = read_decisions(read_table(decisions_file, EXPECTED_COLUMNS), min_probability)
+    table = open_decisions(decisions_file)
+    decisions = read_decisions(table, min_probability)
     audit = audit or decisions_file.parent
     if min_probability is not None:
         read_summary(decisions_file.parent)  # Findings have the version of their folder.
+    notes = []
+    if min_probability is not None and (reviewed := audit / "decisions.csv").is_file():
+        checked = read_checked(open_decisions(reviewed))
+        taken = {id_key(decision.sample.id) for decision in checked}
+        decisions = checked + [d for d in decisions if id_key(d.sample.id) not in taken]
+        notes.append(f"The decisions in {reviewed} ({len(checked):,}) come before the findings.")
     if (drop_duplicates or drop_outliers) and not read_summary(audit):
         raise InputError(f"There is no audit in {audit}. Name its folder with --audit.")
 
     sheet = open_labels(source, columns, [decision.sample.id for decision in decisions])
     edit = _Edit(sheet)
-    if min_probability is not None and min_probability < 0.5:
+    edit.outcome.notes += notes
+    if (
+        min_probability is not None
+        and min_probability < 0.5
+        and not table.find("alternative_label")
+    ):
         edit.outcome.notes.append(
-            "Only suspects have a suggestion, so a --min-probability under 0.5 acts as 0.5."
+            "With no alternative_label in the findings, --min-probability under 0.5 acts as 0.5."
         )
     for decision in decisions:
         edit.decide(decision)

@@ -12,11 +12,11 @@ import numpy as np
 
 from anne.auditing.analysis import Analysis
 from anne.auditing.apply.command import apply_command
-from anne.auditing.apply.decisions import DECISIONS_VERSION
 from anne.auditing.samples import AuditSamples
 from anne.auditing.summary import UNSEEN_MISTAKES
 from anne.data.inputs.base import PreviewSize
 from anne.data.labels.classes import encode
+from anne.data.labels.decisions import DECISIONS_VERSION
 from anne.runtime import progress
 
 _NEIGHBOURS_SHOWN = 6

@@ -1,0 +1,105 @@
+"""Answers: the labels that a person has checked, and which samples they are of."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from anne.data.dataset import Dataset
+from anne.data.labels.classes import encode, find_classes, key_of, lookalike_notes
+from anne.data.labels.columns import id_key
+from anne.data.labels.decisions import Decision, open_decisions, read_checked
+from anne.data.labels.probabilities import label_vector
+from anne.data.readers.request import is_path
+from anne.data.tables.frames import frame_table
+from anne.errors import InputError, some
+
+
+@dataclass(frozen=True)
+class Answers:
+    """By row of the data."""
+
+    labels: dict[int, Any] = field(default_factory=dict)
+    dropped: list[int] = field(default_factory=list)
+    earlier: dict[int, Any] = field(default_factory=dict)
+    """The label that the person corrected, where the data has the correction by now."""
+    notes: list[str] = field(default_factory=list)
+
+
+def read_answers(verified: Any, data: Dataset) -> Answers:
+    """From a mapping of ids to labels, a table or its path, or an entry for each sample."""
+    if verified is None:
+        return Answers()
+    name, decisions = _decisions(verified, data)
+    labels = np.full(len(data), None) if data.labels is None else data.labels
+    spelling = {key_of(label): label for label in find_classes(labels)}
+    row_of = {id_key(value): row for row, value in enumerate(data.ids)}
+    answers, strays = Answers(), []
+    for decision in decisions:
+        sample = decision.sample
+        if (row := row_of.get(id_key(sample.id))) is None:
+            strays.append(sample.id)
+        elif decision.word == "drop":
+            answers.dropped.append(row)
+        else:
+            seen = sample.given if sample.knows_given else key_of(labels[row])
+            label = seen if decision.word == "keep" else decision.label
+            if (key := key_of(label)) is None:  # A row with no label was left so.
+                continue
+            answers.labels[row] = spelling.get(key, label)
+            if key == key_of(labels[row]) != seen:
+                answers.earlier[row] = spelling.get(seen, seen)
+    is_whole = len(data) == data.source_length
+    if strays and len(strays) == len(decisions) and is_whole:
+        raise InputError(
+            f"No id in {name} ({some(strays, most=3)}) is among those of the data "
+            f"({some(data.ids, most=3)})."
+        )
+    if strays:
+        answers.notes.append(
+            f"These ids of {name} name no sample ({len(strays):,}): {some(strays)}."
+        )
+    answered = find_classes(answers.labels.values())
+    if new := [c for c, at in zip(answered, encode(answered, spelling), strict=True) if at < 0]:
+        answers.notes.append(f"The answers name new classes: {some(map(repr, new))}.")
+        answers.notes.extend(lookalike_notes([*new, *spelling.values()]))
+    return answers
+
+
+def _decisions(verified: Any, data: Dataset) -> tuple[str, list[Decision]]:
+    if is_path(verified):
+        return str(verified), read_checked(open_decisions(Path(verified).expanduser()))
+    if isinstance(verified, pd.DataFrame):
+        table = frame_table(verified, "verified")
+        if not table.find("id", "path", "anne_id"):
+            table = frame_table(verified.reset_index(names="id"), "verified")
+        return "verified", read_checked(table)
+    if isinstance(verified, Mapping | pd.Series):
+        ids = list(verified.keys())
+        values = np.fromiter((label for _, label in verified.items()), object, len(ids))
+    elif hasattr(verified, "__len__") and len(verified) == data.source_length:
+        ids, values = list(data.ids), label_vector(verified, "verified")[data.positions]
+    else:
+        raise InputError(
+            "verified must be a dict from id to label, a table of id and label, or decisions."
+        )
+    cells = pd.DataFrame(
+        {"id": pd.Series(ids, dtype=object), "label": pd.Series(values, dtype=object)}
+    )
+    return "verified", read_checked(frame_table(cells, "verified"))
+
+
+def with_answers(data: Dataset, answers: Answers) -> Dataset:
+    """The data with each answer for its label, and no label where the person dropped the sample."""
+    labels = np.full(len(data), None) if data.labels is None else data.labels.copy()
+    labels[answers.dropped] = None
+    for row, label in answers.labels.items():
+        labels[row] = label
+    verified = np.isin(np.arange(len(data)), list(answers.labels))
+    told = f"Checked labels, which are trusted: {len(answers.labels):,}."
+    return replace(
+        data, labels=labels, verified=verified, notes=(*data.notes, told, *answers.notes)
+    )

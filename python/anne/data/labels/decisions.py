@@ -1,0 +1,171 @@
+"""Tables that say what a sample's label should be: decisions, plain answers, or findings."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from anne.data.labels import label_studio
+from anne.data.labels.classes import as_labels, key_of
+from anne.data.labels.columns import id_key, ids_in
+from anne.data.tables.reading import read_table
+from anne.data.tables.table import Table
+from anne.errors import InputError, some
+
+DECISIONS_VERSION = 1
+EXPECTED_COLUMNS = ("decision", "given_label", "suggested_label")
+_WORDS = ("accept", "keep", "relabel", "drop")
+
+
+@dataclass(frozen=True)
+class SampleRef:
+    """A sample, as a row of an audit's table or of the decisions names it."""
+
+    id: Any
+    table_row: str | None
+    given: str | None
+    """The key of the label that the audit saw."""
+    knows_given: bool
+
+
+@dataclass(frozen=True)
+class Decision:
+    sample: SampleRef
+    word: str
+    label: Any = None
+
+
+def sample_refs(table: Table) -> list[SampleRef]:
+    ids = _cells(table, table.find("id", "path") or "id", required=True)
+    knows_given = table.find("given_label") is not None
+    return [
+        SampleRef(id_, id_key(row), key_of(given), knows_given)
+        for id_, row, given in zip(
+            ids, _cells(table, "row"), _cells(table, "given_label"), strict=True
+        )
+    ]
+
+
+def open_decisions(path: Path) -> Table:
+    export = label_studio.read_json_export(path)
+    return read_table(path, (*EXPECTED_COLUMNS, label_studio.ID_KEY)) if export is None else export
+
+
+def read_decisions(table: Table, min_probability: float | None) -> list[Decision]:
+    if (
+        table.find("decision")
+        or not table.find("error_probability")
+        or label_studio.is_export(table)
+    ):
+        if min_probability is not None:
+            raise InputError(
+                f"--min-probability is for findings.csv, but {table.name} has decisions."
+            )
+        return read_checked(table)
+    if min_probability is None:
+        raise InputError(
+            f"{table.name} holds findings that nobody has reviewed. Say how sure a finding must "
+            "be, such as --min-probability 0.9."
+        )
+    return _likely(_with_distinct_ids(table), min_probability)
+
+
+def read_checked(table: Table) -> list[Decision]:
+    """What a person decided: on the review page, in Label Studio, or as `id` and `label`."""
+    if not table.columns:  # An export with no task.
+        return []
+    if label_studio.is_export(table):
+        return _plain(label_studio.as_answers(table))
+    if table.find("decision"):
+        return _reviewed(_with_distinct_ids(table))
+    if not (table.find("id", "path") and table.find("label")):
+        raise InputError(
+            f"{table.name} is neither decisions exported from report.html nor findings.csv, and "
+            "lacks the columns id and label. "
+            f"Its columns are: {some(map(repr, table.columns), most=20)}."
+        )
+    return _plain(table)
+
+
+def _with_distinct_ids(table: Table) -> Table:
+    table = table.without_empty_rows()
+    if id_column := table.find("id"):
+        ids_in(table, id_column)
+    return table
+
+
+def _plain(table: Table) -> list[Decision]:
+    """A row with no label is one that nobody has checked yet."""
+    table = table.without_empty_rows()
+    labels = as_labels(_cells(table, "label"), table.name, table.place)
+    first: dict[str | None, tuple[int, Decision]] = {}
+    for row, (sample, label) in enumerate(zip(sample_refs(table), labels, strict=True)):
+        if label is None:
+            continue
+        if (key := id_key(sample.id)) is None:
+            raise InputError(f"{table.name}, {table.place(row)} has a label, but no id.")
+        other_row, other = first.setdefault(key, (row, Decision(sample, "relabel", label)))
+        if key_of(other.label) != key_of(label):
+            raise InputError(
+                f"{table.name} has two answers for {sample.id}: {other.label!r} "
+                f"({table.place(other_row)}) and {label!r} ({table.place(row)}). Keep one."
+            )
+    return [decision for _, decision in first.values()]
+
+
+def _reviewed(table: Table) -> list[Decision]:
+    if {*map(key_of, _cells(table, "format_version"))} - {None, str(DECISIONS_VERSION)}:
+        raise InputError(f"{table.name} was exported by a later release. Upgrade anne.")
+    decisions = []
+    cells = zip(
+        sample_refs(table), _cells(table, "decision"), _cells(table, "new_label"), strict=True
+    )
+    for row, (sample, cell, label) in enumerate(cells):
+        if cell is None:
+            continue
+        if (word := str(cell).strip().lower()) not in _WORDS:
+            raise InputError(
+                f"{table.name}, {table.place(row)}: the decision {cell!r} is none of "
+                f"{', '.join(_WORDS)}."
+            )
+        needs_label = word in ("accept", "relabel")
+        if needs_label and key_of(label) is None:
+            raise InputError(f"{table.name}, {table.place(row)}: {word} needs a new_label.")
+        decisions.append(Decision(sample, word, label if needs_label else None))
+    return decisions
+
+
+def _likely(table: Table, min_probability: float) -> list[Decision]:
+    if not 0 <= min_probability <= 1:
+        raise InputError(f"--min-probability must be from 0 to 1, not {min_probability:g}.")
+    decisions = []
+    columns = [
+        _cells(table, name) for name in ("error_probability", "alternative_label", "verified")
+    ]
+    cells = zip(
+        sample_refs(table), _cells(table, "suggested_label", required=True), *columns, strict=True
+    )
+    for row, (sample, label, cell, alternative, is_verified) in enumerate(cells):
+        if str(is_verified).strip().lower() == "true":
+            decisions.append(Decision(sample, "relabel", label))
+            continue
+        if cell is None:  # The row has no label to be wrong.
+            continue
+        try:  # A spreadsheet may have saved it with a decimal comma.
+            probability = float(str(cell).replace(",", "."))
+        except ValueError:
+            probability = -1
+        if not 0 <= probability <= 1:
+            raise InputError(f"{table.name}, {table.place(row)}: {cell!r} is not a probability.")
+        if key_of(label) == sample.given and 0 < probability <= 0.5 and min_probability < 0.5:
+            label = alternative
+        if probability >= min_probability and key_of(label) not in (None, sample.given):
+            decisions.append(Decision(sample, "suggested", label))
+    return decisions
+
+
+def _cells(table: Table, name: str, *, required: bool = False) -> list[Any]:
+    if (column := table.find(name)) is not None:
+        return table.frame[column].tolist()
+    if required:
+        raise InputError(f"{table.name} has no column {name!r}.")
+    return [None] * len(table)
