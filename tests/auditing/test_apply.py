@@ -183,7 +183,7 @@ def test_a_label_that_changed_since_the_audit_is_not_overwritten(here):
         ("id,decision\n0,maybe", "new.csv", "line 2: the decision 'maybe'"),
         ("id,decision\n0,accept", "new.csv", "needs a new_label"),
         ("id,decision,format_version\n0,drop,2", "new.csv", "later release"),
-        ("id,label\n0,a", "new.csv", "neither decisions"),
+        ("id,class\n0,a", "new.csv", "neither decisions"),
     ],
 )
 def test_mistakes_are_named_and_nothing_is_written(here, decisions, out, message):

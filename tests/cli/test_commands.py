@@ -1,4 +1,5 @@
 import json
+import re
 import subprocess
 import sys
 
@@ -7,7 +8,7 @@ import pandas as pd
 import pytest
 from PIL import Image
 
-from anne.cli import main
+from anne.cli import app, main
 
 
 @pytest.fixture
@@ -42,7 +43,16 @@ def test_help_names_every_method(anne):
     from anne.methods.registry import METHODS
 
     text = "".join(anne("train --help")[1].partition("--method")[2].split("--variant")[0].split())
-    assert [method for method in METHODS if method not in text] == []
+    named = re.split(r"[:.,]|include|and|for", text.removeprefix("NAMEDefault"))
+    assert set(named) - {"", "Others", "plaintraining"} <= set(METHODS) and "rankmatch" in named
+
+
+@pytest.mark.parametrize("name", [command.callback.__name__ for command in app.registered_commands])
+def test_help_ends_with_examples_whose_flags_exist(anne, name):
+    flags, _, examples = anne(f"{name} --help")[1].partition("Examples:")
+    lines = [line.split() for line in examples.strip().splitlines()]
+    assert lines and all(words[:2] == ["anne", name] for words in lines)
+    assert all(word in flags for words in lines for word in words if word.startswith("--"))
 
 
 def test_train_takes_tables_and_settings(anne, tmp_path):

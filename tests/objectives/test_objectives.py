@@ -65,7 +65,7 @@ def test_with_no_clean_sample_every_label_is_used():
     assert set(LABELS[np.ravel(plan(np.zeros(100, bool))[0].rows)]) == {0, 1, 2}
 
 
-def test_the_loss_is_mixup_on_soft_labels_plus_negative_cosine():
+def test_the_loss_and_gradient_are_mixup_on_soft_labels_plus_negative_cosine():
     model = objective(mixup_alpha=4, consistency_weight=0.5)
     labelled, unlabelled = batch(), batch()
     loss = model([labelled, unlabelled], np.random.default_rng(3))
@@ -77,8 +77,20 @@ def test_the_loss_is_mixup_on_soft_labels_plus_negative_cosine():
     inputs, targets = (weight * x + (1 - weight) * x[partner] for x in (inputs, targets))
     mixup = -(targets * model.network(inputs).log_softmax(1)).sum(1).mean()
     weak, strong = (model.projector(model.network.features(view)) for view in unlabelled.views)
-    cosine = (normalize(model.predictor(strong)) * normalize(weak)).sum(1).mean()
-    assert loss.item() == pytest.approx((mixup - 0.5 * cosine).item(), abs=1e-5)
+    cosine = (normalize(model.predictor(strong)) * normalize(weak.detach())).sum(1).mean()
+    assert_same_with_gradients(loss, mixup - 0.5 * cosine, model)
+
+
+def test_plain_training_is_the_mean_negative_log_likelihood():
+    model, step = objective(CrossEntropy), batch()
+    chances = model.network(step.views[0]).softmax(1)[range(len(step.labels)), step.labels]
+    assert_same_with_gradients(model([step], None), -chances.log().mean(), model)
+
+
+def assert_same_with_gradients(ours, theirs, model):
+    assert ours.item() == pytest.approx(theirs.item(), abs=1e-5)
+    gradients = (torch.autograd.grad(loss, list(model.parameters())) for loss in (ours, theirs))
+    torch.testing.assert_close(*gradients, atol=1e-5, rtol=1e-4)
 
 
 def test_no_gradient_flows_through_the_weak_view():

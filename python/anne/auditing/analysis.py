@@ -1,7 +1,9 @@
 """Everything that an audit finds out about a data set."""
 
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 import pandas as pd
@@ -11,22 +13,24 @@ import anne_core
 from anne.auditing.checks.base import Copies, Neighbours, Subject
 from anne.auditing.checks.duplicates import group_samples
 from anne.auditing.checks.registry import run_checks
+from anne.auditing.estimation.answers import SPOT_CHECK, Answered, AnswerModel
 from anne.auditing.label_errors import NEIGHBOURS, LabelErrors, estimate_label_errors
 from anne.auditing.own_probs import OwnProbs
 from anne.auditing.samples import AuditSamples
 from anne.data.inputs.records import Records
-from anne.data.labels.classes import encode, find_classes
+from anne.data.labels.answers import Answers
+from anne.data.labels.classes import encode, find_classes, key_of
 
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
     samples: AuditSamples
     classes: list[Any]
-    """Those that have a label, then any others of the user's `probs`."""
+    """Those that have a label, then any others of the user's `probs` and of the answers."""
     errors: LabelErrors
+    """Before any answer."""
     given: NDArray[np.int64]
     """Positions in `classes`, or −1 for no label."""
-    suggested: NDArray[np.int64]
     neighbours: Neighbours
     duplicates: list[Copies]
     """Those with different labels first, then those shared with the test set."""
@@ -37,9 +41,64 @@ class Analysis:
     warnings: list[dict[str, str]]
     """Each has a `code` and a `message`."""
 
-    @property
+    answer_model: AnswerModel
+    answers: Answers
+    answered: Answered
+
+    @cached_property
     def findings(self) -> pd.DataFrame:
-        return self.errors.frame
+        frame = self.answered.frame.copy()
+        frame.loc[self.answers.dropped, "needs_review"] = False
+        if corrected := list(self.answers.earlier):  # The model saw their old labels.
+            given = frame["given_label"].astype(object)
+            given[corrected] = [self.answers.labels[row] for row in corrected]
+            frame["given_label"] = given.infer_objects()
+            frame.loc[corrected, ["error_probability", "is_error"]] = [0.0, False]
+        return frame
+
+    @cached_property
+    def suggested(self) -> NDArray[np.int64]:
+        return encode(self.findings["suggested_label"], self.classes)
+
+    @property
+    def spot_check(self) -> NDArray[np.intp]:
+        """The rows whose answers, given in this order, measure the error rate."""
+        order = self.answer_model.spot_check
+        return order[~np.isin(order, self.answers.dropped)][:SPOT_CHECK]
+
+    @property
+    def answer_notes(self) -> list[str]:
+        answered, corrected = self.answered, len(self.answers.earlier)
+        if corrected and answered.measured_error_rate is not None:
+            return [
+                f"The data has {corrected:,} of the corrections already, so the spot check does "
+                f"not measure it. Before them, {answered.measured_error_rate:.1%} were wrong."
+            ]
+        if (
+            answered.measured_error_rate == 0
+            and not self.findings["is_error"][[*self.answers.labels]].any()
+        ):
+            return [
+                "Every answer equals the given label. If the answers have been applied to this "
+                "data, the measured rate is too low: audit the original, or pass the decisions."
+            ]
+        return []
+
+    def with_answers(self, labels: Mapping[int, Any], dropped: Collection[int] = ()) -> Self:
+        """In the light of these answers, by row, beside those that it has."""
+        own, gone = self.answers, {*self.answers.dropped, *dropped} - set(labels)
+        merged = {row: label for row, label in {**own.labels, **labels}.items() if row not in gone}
+        stands = [row for row in own.earlier if key_of(merged.get(row)) == key_of(own.labels[row])]
+        earlier = {row: own.earlier[row] for row in stands}
+        return replace(
+            self,
+            classes=_extended(self.classes, merged.values()),
+            answers=Answers(merged, sorted(gone), earlier),
+            answered=self.answer_model.update(merged, gone),
+        )
+
+    def to_review(self, n: int, skip: Collection[int] = ()) -> NDArray[np.intp]:
+        return self.answered.to_review(n, skip)
 
     @property
     def probability(self) -> NDArray[np.float64]:
@@ -53,29 +112,31 @@ class Analysis:
         return np.argsort(-self.probability.round(6), kind="stable")
 
 
-def analyse(samples: AuditSamples, own: OwnProbs | None = None) -> Analysis:
+def analyse(
+    samples: AuditSamples, own: OwnProbs | None = None, answers: Answers | None = None
+) -> Analysis:
     data = samples.data
     labels, inputs = data.dataset.labels, data.dataset.inputs
     assert labels is not None
     neighbours = anne_core.knn(data.vectors, min(len(labels) - 1, NEIGHBOURS))
     groups = group_samples(samples, neighbours)
     is_records = isinstance(inputs, Records)
+    # An answer teaches nothing beside a label that was made to agree with it.
+    answers, as_checked = answers or Answers(), labels.copy()
+    for row, label in answers.earlier.items():
+        as_checked[row] = label if own is None or encode([label], own.classes)[0] >= 0 else None
     errors = estimate_label_errors(
         data.vectors,
-        labels,
+        as_checked,
         own and own.matrix,
         classes=own and own.classes,
         neighbours=neighbours,
         records=is_records,
     )
-    classes = find_classes(labels)
-    if own:
-        classes += [
-            name
-            for name, at in zip(own.classes, encode(own.classes, classes), strict=True)
-            if at < 0
-        ]
-    probability = errors.frame["error_probability"].to_numpy(np.float64)
+    classes = _extended(find_classes(labels), [*errors.classes, *answers.labels.values()])
+    model = AnswerModel(errors, data.vectors, data.dataset.ids.tolist())
+    answered = model.update(answers.labels, answers.dropped)
+    probability = answered.frame["error_probability"].to_numpy(np.float64)
     checked = run_checks(Subject(samples, neighbours, groups, probability))
     caveats = [{"code": each["code"], "message": each["message"]} for each in errors.warnings]
     return Analysis(
@@ -83,11 +144,20 @@ def analyse(samples: AuditSamples, own: OwnProbs | None = None) -> Analysis:
         classes,
         errors,
         encode(labels, classes),
-        encode(errors.frame["suggested_label"], classes),
         neighbours,
         checked.duplicates,
         checked.outliers,
         checked.outlier_similarity,
         checked.outlier_reasons,
-        warnings=checked.warnings + caveats,
+        checked.warnings + caveats,
+        model,
+        answers,
+        answered,
     )
+
+
+def _extended(classes: list[Any], labels: Iterable[Any]) -> list[Any]:
+    others = find_classes(labels)
+    return classes + [
+        name for name, at in zip(others, encode(others, classes), strict=True) if at < 0
+    ]

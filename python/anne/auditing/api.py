@@ -1,25 +1,17 @@
-"""`anne.audit`: read, embed, analyse, and write if asked."""
+"""`anne.audit`: checks the arguments, runs the audit, and saves it if asked."""
 
 import os
-from dataclasses import replace
-from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 from anne.auditing import folder
-from anne.auditing.analysis import analyse
-from anne.auditing.own_probs import read_probs
+from anne.auditing.backing import Live
+from anne.auditing.pipeline import embed_and_analyse, read_inputs
 from anne.auditing.result import Audit
-from anne.auditing.review.report import render_report
-from anne.auditing.samples import AuditSamples, Embedded
 from anne.auditing.summary import summarise
 from anne.auditing.tables import tabulate
-from anne.data.dataset import Dataset
-from anne.data.labels.classes import require_classes
-from anne.data.loading import Sources, load
+from anne.data.loading import Sources
 from anne.data.readers.request import is_path
-from anne.encoders.embedding import encode
-from anne.encoders.registry import fit_encoder
 from anne.errors import InputError
 from anne.runtime.devices import device_name
 from anne.runtime.progress import say, showing
@@ -30,6 +22,7 @@ def audit(
     labels: Any = None,
     *,
     probs: Any = None,
+    verified: Any = None,
     classes: Any = None,
     label_column: str | None = None,
     id_column: str | None = None,
@@ -52,6 +45,8 @@ def audit(
         labels: a label per sample, or a table of them, unless `data` holds them.
         probs: class probabilities from a model that did not train on the row that it predicts:
             N×C, or a table with a column for each class. They count as one more opinion.
+        verified: labels that a person has checked: a dict from id to label, a table of `id` and
+            `label`, or a decisions file. They are never doubted, and teach the model the rest.
         classes: the label of each column of `probs`, where those have no names. By default the
             labels in sorted order.
         label_column: the column of the labels; by default `label`.
@@ -90,52 +85,27 @@ def audit(
     if out is not None:
         folder.check_replaceable(Path(out).expanduser())
     columns = (label_column, id_column, text_column, None, ignore_column)
-    sources = Sources(data, labels, *columns, test, test_labels, encoder)
+    sources = Sources(data, labels, *columns, test, test_labels, encoder, verified)
+    given = {"data": data, "labels": labels, "test": test, "test_labels": test_labels}
+    given |= {"probs": probs, "classes": classes}
+    in_memory = [key for key, value in given.items() if not (value is None or is_path(value))]
+    named = {"limit": limit and int(limit), "probs": str(probs) if is_path(probs) else None}
+    about = {
+        "inputs": sources.described() | named | {"in_memory": in_memory},
+        "working_directory": str(Path.cwd()),
+    }
     with showing(progress):
-        dataset, tests = load(sources, limit=limit, tests_need_labels=False, always_index=True)
-        held_out = tests.get("test")
-        _check(dataset, held_out)
-        own = None if probs is None else read_probs(probs, classes, dataset)
-        dataset = replace(dataset, notes=(*dataset.notes, *(own.notes if own else ())))
-        for note in dict.fromkeys(dataset.notes + (held_out.notes if held_out else ())):
+        inputs = read_inputs(sources, probs, classes, limit)
+        for note in dict.fromkeys(inputs.data.notes + (inputs.test.notes if inputs.test else ())):
             say(note)
-        samples, facts = _embed(dataset, held_out, sources, where)
-        say(f"Checking the labels of {len(dataset):,} samples.")
-        analysis = analyse(samples, own)
-        named = {"limit": limit and int(limit), "probs": str(probs) if is_path(probs) else None}
-        summary = {"inputs": sources.described() | named} | facts | summarise(analysis)
-        page = cache(partial(render_report, analysis, summary, int(show)))
-        result = Audit(tabulate(analysis), summary, page)
+        analysis, facts = embed_and_analyse(inputs, encoder, where)
+        for note in analysis.answer_notes:
+            say(note)
         for warning in analysis.warnings:
             say(f"Warning: {warning['message']}")
+        summary = about | facts | summarise(analysis)
+        backing = Live(analysis, summary, int(show), inputs if in_memory else None)
+        result = Audit(tabulate(analysis), summary, backing)
         if out is not None:
             result.save(out)
     return result
-
-
-def _check(data: Dataset, test: Dataset | None) -> None:
-    """What can be refused before the slow work of embedding."""
-    if data.labels is None or all(label is None for label in data.labels):
-        raise InputError(
-            "The data has no labels. Give them with --labels, or name their --label-column."
-        )
-    require_classes(data.labels, "An audit")
-    if test is not None and test.inputs.describe() != data.inputs.describe():
-        raise InputError(
-            f"--test holds {test.inputs.describe()}, but the data holds {data.inputs.describe()}."
-        )
-
-
-def _embed(
-    data: Dataset, test: Dataset | None, sources: Sources, device: str | None
-) -> tuple[AuditSamples, dict[str, Any]]:
-    encoder = fit_encoder(data.inputs, sources.encoder)
-    facts: dict[str, Any] = {"encoder": encoder and encoder.name, "embedded": 0}
-
-    def embedded(part: Dataset, role: str) -> Embedded:
-        result = encode(part.inputs, encoder, device, role)
-        facts["embedded"] += result.computed
-        return Embedded(part, result.vectors, result.digests or part.inputs.digests())
-
-    parts = embedded(data, ""), None if test is None else embedded(test, "test")
-    return AuditSamples(*parts, encoder), facts

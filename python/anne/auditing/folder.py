@@ -9,14 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from anne.auditing.stored import TABLE_FILES, write_tables
+from anne.auditing.backing import PAGE_FILE, Backing
+from anne.auditing.memory_copy import COPY_FILE
+from anne.auditing.stored import REVIEW_STATE, TABLE_FILES, write_tables
 from anne.auditing.tables import Tables
 from anne.errors import InputError
-from anne.runtime.files import reading
 
 FORMAT_VERSION = 1
 HEADER: dict[str, Any] = {"format": "anne-audit", "format_version": FORMAT_VERSION}
-_FILES = (*TABLE_FILES, "report.html", "summary.json")
+_FILES = (*TABLE_FILES, REVIEW_STATE, PAGE_FILE, COPY_FILE, "summary.json")
 
 
 def check_replaceable(folder: Path) -> None:
@@ -56,13 +57,8 @@ def require_summary(folder: Path) -> dict[str, Any]:
     return summary
 
 
-def read_page(folder: Path) -> bytes:
-    with reading(folder / "report.html", "a page"):
-        return (folder / "report.html").read_bytes()
-
-
 def write_audit(
-    folder: Path, tables: Tables, summary: dict[str, Any], page: bytes
+    folder: Path, tables: Tables, summary: dict[str, Any], backing: Backing
 ) -> dict[str, str]:
     """Returns each file's digest."""
     check_replaceable(folder)
@@ -71,12 +67,15 @@ def write_audit(
         with TemporaryDirectory(prefix=".anne-", dir=folder) as name:
             draft = Path(name)
             write_tables(draft, tables)
-            (draft / "report.html").write_bytes(page)
-            files = {file: _digest(draft / file) for file in _FILES[:-1]}
+            backing.write(draft)
+            files = {file: _digest(draft / file) for file in _FILES if (draft / file).exists()}
             text = json.dumps(summary | {"files": files}, indent=2) + "\n"
             (draft / "summary.json").write_text(text, encoding="utf-8")
             for file in _FILES:
-                (draft / file).replace(folder / file)
+                if (draft / file).exists():
+                    (draft / file).replace(folder / file)
+                else:  # The earlier audit's.
+                    (folder / file).unlink(missing_ok=True)
     return files
 
 

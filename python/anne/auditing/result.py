@@ -2,15 +2,15 @@
 
 import html
 import os
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from anne.auditing import folder as folders
+from anne.auditing.backing import Backing, Stored
 from anne.auditing.stored import read_tables
 from anne.auditing.summary import describe
 from anne.auditing.tables import Tables
+from anne.errors import InputError
 
 
 class Audit:
@@ -20,35 +20,44 @@ class Audit:
         findings: a row per sample in input order: `id`, and the columns of
             `anne.find_label_errors`. It has the index of a DataFrame that was audited.
         duplicates: a row for each member of a group of copies, as in `duplicates.csv`.
-        outliers: the samples that are far from all others, as in `outliers.csv`.
+        outliers: the samples that are unlike the others, as in `outliers.csv`.
         summary: the figures, notes and warnings, as in `summary.json`.
     """
 
-    def __init__(self, tables: Tables, summary: dict[str, Any], page: Callable[[], bytes]) -> None:
+    def __init__(self, tables: Tables, summary: dict[str, Any], backing: Backing) -> None:
         # Copies, so that a caller who sorts or edits these does not change what is saved.
         self.findings = tables.findings.copy()
         self.duplicates = tables.duplicates.copy()
         self.outliers = tables.outliers.copy()
         self.summary = folders.HEADER | summary
-        self._tables, self._page = tables, page
+        self._tables, self._backing = tables, backing
+
+    def to_review(self, n: int) -> list[Any]:
+        """The ids of the `n` unchecked samples that a person should check next.
+
+        A random spot check of 100 comes first, which measures the error rate. Pass the answers to
+        `anne.audit` as `verified`.
+        """
+        if not hasattr(n, "__index__") or n < 0:
+            raise InputError(f"n must be a whole number from 0, not {n!r}.")
+        return self._tables.findings["id"].iloc[self._backing.to_review(int(n))].tolist()
 
     def save(self, folder: str | os.PathLike[str]) -> None:
         """Writes the audit folder, with the review page. It replaces only an unedited audit."""
-        written = folders.write_audit(
-            Path(folder).expanduser(), self._tables, self.summary, self._page()
-        )
-        self.summary["files"] = written
+        path = Path(folder).expanduser()
+        self.summary["files"] = folders.write_audit(path, self._tables, self.summary, self._backing)
 
     @classmethod
     def load(cls, folder: str | os.PathLike[str]) -> Self:
         """Reads an audit folder of this release or of an earlier one."""
-        path = Path(folder).expanduser()
-        summary, page = folders.require_summary(path), folders.read_page(path)
-        return cls(read_tables(path, summary), {"warnings": []} | summary, lambda: page)
+        path = Path(folder).expanduser().absolute()
+        summary = folders.require_summary(path)
+        tables = read_tables(path, summary)
+        return cls(tables, {"warnings": []} | summary, Stored.read(path, tables.findings))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        # With the finished page, since the inputs that it is drawn from may lie in scratch files.
-        return Audit, (self._tables, self.summary, partial(bytes, self._page()))
+        # Without the inputs, which may lie in scratch files.
+        return Audit, (self._tables, self.summary, self._backing.detached())
 
     def __repr__(self) -> str:
         warnings = [f"Warning: {warning['message']}" for warning in self.summary["warnings"]]

@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from anne.auditing.tables import Tables, with_plain_types
+from anne.data.labels.answers import Answers
 from anne.data.labels.classes import key_of, natural_order
 from anne.data.tables.reading import read_table
 from anne.data.tables.writing import write_table
@@ -15,6 +17,7 @@ from anne.errors import InputError
 from anne.runtime.files import reading
 
 ORDER = "order.json"
+REVIEW_STATE = "questions.json"
 TABLE_FILES = ("findings.csv", "duplicates.csv", "outliers.csv", ORDER)
 _FLAGS = ("is_error", "needs_review", "labels_differ", "verified")
 _NUMBERS = {"error_probability": float, "similarity": float, "group": int, "row": int}
@@ -65,6 +68,32 @@ def read_tables(folder: Path, summary: dict[str, Any]) -> Tables:
         )
         findings.index = index.set_names(order["index_names"])
     return Tables(findings, typed(duplicates), typed(outliers), table_rows)
+
+
+def write_review_state(folder: Path, questions: NDArray[np.intp], answers: Answers) -> None:
+    """The samples to ask about next, and the answers that the audit was given, by position."""
+    state = {
+        "questions": questions.tolist(),
+        "answers": list(answers.labels.items()),
+        "earlier_labels": list(answers.earlier.items()),
+        "dropped": answers.dropped,
+    }
+    (folder / REVIEW_STATE).write_text(json.dumps(state), encoding="utf-8")
+
+
+def read_questions(folder: Path) -> NDArray[np.intp] | None:
+    if not (path := folder / REVIEW_STATE).exists():
+        return None
+    with reading(path, "an audit's"):
+        return np.array(json.loads(path.read_bytes())["questions"], dtype=np.intp)
+
+
+def read_stored_answers(folder: Path) -> Answers:
+    if not (path := folder / REVIEW_STATE).exists():
+        return Answers()
+    with reading(path, "an audit's"):
+        state = json.loads(path.read_bytes())
+        return Answers(dict(state["answers"]), state["dropped"], dict(state["earlier_labels"]))
 
 
 def _read_order(folder: Path, findings: pd.DataFrame) -> dict[str, Any]:

@@ -38,6 +38,7 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "suspects": int(suspects.sum()),
         "estimated_error_rate": rate(errors.sum(), sizes.sum()),
         "disagreement": round(analysis.errors.disagreement, 6),
+        **_review_so_far(analysis, has_signal),
         "classes": [
             {
                 "label": label,
@@ -71,13 +72,34 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "unlisted": [
             {"set": name, "id": str(id_)} for name, part in sets.items() for id_ in part.unlisted
         ],
-        "notes": list(dict.fromkeys(note for part in sets.values() for note in part.notes)),
+        "notes": [
+            *dict.fromkeys(note for part in sets.values() for note in part.notes),
+            *analysis.answer_notes,
+        ],
+    }
+
+
+def _review_so_far(analysis: Analysis, has_signal: bool) -> dict[str, Any]:
+    answered = analysis.answered
+    rate, interval = answered.measured_error_rate, answered.error_rate_interval
+    if analysis.answers.earlier:  # The spot check was of the labels before they were corrected.
+        rate = interval = None
+    is_known = has_signal or answered.measured_error_rate is not None
+    return {
+        "verified": len(analysis.answers.labels),
+        "spot_check": {"answers": answered.spot_answers, "wrong": answered.spot_wrong},
+        "measured_error_rate": rate and round(rate, 6),
+        "error_rate_interval": interval and [round(end, 6) for end in interval],
+        "estimated_errors_left": round(answered.errors_left) if is_known else None,
+        "estimated_errors_left_after_suggestions": (
+            round(answered.errors_left_after_suggestions) if is_known else None
+        ),
     }
 
 
 def describe(summary: dict[str, Any]) -> list[str]:
     """The outcome, without the warnings."""
-    lines = _describe_labels(summary)
+    lines = _describe_labels(summary) + _describe_review(summary)
     if unlabelled := summary["unlabelled"]:
         lines.append(f"Samples with no label, which get only a suggestion: {unlabelled:,}.")
     if pairs := summary["confusions"][:3]:
@@ -105,5 +127,21 @@ def _describe_labels(summary: dict[str, Any]) -> list[str]:
     return [
         f"Needs review: {summary.get('needs_review', summary['suspects']):,} of {labels:,} labels. "
         f"Suspects, more likely wrong than right: {summary['suspects']:,}.",
-        f"{estimate}. {UNSEEN_MISTAKES}",
+        f"{estimate}." + ("" if summary.get("error_rate_interval") else f" {UNSEEN_MISTAKES}"),
     ]
+
+
+def _describe_review(summary: dict[str, Any]) -> list[str]:
+    if not summary.get("verified"):
+        return []
+    lines = [f"Checked by a person: {summary['verified']:,}."]
+    if (left := summary["estimated_errors_left"]) is not None:
+        after = summary["estimated_errors_left_after_suggestions"]
+        lines[0] += f" About {left:,} of the others are wrong, and {after:,} with our suggestions."
+    if interval := summary["error_rate_interval"]:
+        lines.append(
+            f"Measured on {summary['spot_check']['answers']:,} random labels: "
+            f"{summary['measured_error_rate']:.1%} are wrong "
+            f"({interval[0]:.1%} to {interval[1]:.1%}, at 95%)."
+        )
+    return lines

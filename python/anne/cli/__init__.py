@@ -13,6 +13,7 @@ from anne.cli.audit import audit
 from anne.cli.demo import demo
 from anne.cli.doctor import doctor
 from anne.cli.embed import embed
+from anne.cli.export import export
 from anne.cli.options import examples
 from anne.cli.plot import plot
 from anne.cli.predict import predict
@@ -42,6 +43,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
         "apply labels.csv decisions.csv --out fixed.csv",
         "apply labels.csv audit/findings.csv --min-probability 0.9 --out fixed.csv",
     ],
+    export: ["export audit --to label-studio --out tasks"],
     embed: ["embed photos/ --out photos.npy", "embed reviews.csv --text-column review --out x.npy"],
 }
 for _command, _lines in _EXAMPLES.items():

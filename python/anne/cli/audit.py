@@ -13,6 +13,7 @@ from anne.cli.options import (
     LabelColumn,
     Labels,
     TextColumn,
+    Verified,
     option,
 )
 
@@ -25,6 +26,7 @@ def audit(
     id_column: IdColumn = None,
     text_column: TextColumn = None,
     ignore_column: IgnoreColumn = None,
+    verified: Verified = None,
     encoder: Encoder = None,
     probs: Annotated[
         str | None,
@@ -50,6 +52,7 @@ def audit(
         data,
         labels,
         probs=probs,
+        verified=verified,
         label_column=label_column,
         id_column=id_column,
         text_column=text_column,

@@ -71,6 +71,11 @@ class ImageFiles(Sequence[NDArray[np.uint8]]):
         # A scratch file stays with the process that wrote it.
         return ImageFiles, (self.locations,)
 
+    def path(self, index: int) -> str | None:
+        """That of an image which is a file of its own."""
+        location = None if self.is_random else self.locations[index]
+        return location if isinstance(location, str) else None
+
     def read_bytes(self, index: int) -> bytes:
         """The image as it is stored."""
         location = self.locations[index]

@@ -38,6 +38,8 @@ class Encoder(ABC):
     """Of the inputs that it takes."""
     is_exact: ClassVar[bool] = False
     """Whether the same inputs give the same bits on any machine."""
+    is_weighted: ClassVar[bool] = False
+    """Whether its features are as large as they should count, so that all take one scale."""
 
     @classmethod
     @abstractmethod

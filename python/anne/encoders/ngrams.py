@@ -29,6 +29,7 @@ class NgramEncoder(Encoder):
     """Buckets × dimensions, in float16."""
     name = "ngrams"
     kind = Texts.kind
+    is_weighted = True
 
     @classmethod
     def fit(cls, inputs: Inputs, name: str, dimensions: int = _DIMENSIONS) -> Self:

@@ -26,6 +26,7 @@ class RecordEncoder(Encoder):
     fitted: list[Fitted | Encoder]
     """For each column. One of free text has an encoder of its own."""
     name = "records"
+    is_weighted = True
     kind = Records.kind
 
     @classmethod

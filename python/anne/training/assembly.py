@@ -6,6 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from anne.data.inputs.network import Form, NetworkInputs
+from anne.encoders.base import Encoder
 from anne.feeding.feeds import Feeds, open_feeds
 from anne.methods.defaults import input_choices, resolve
 from anne.methods.registry import METHODS
@@ -22,6 +23,7 @@ def set_up(
     splits: Splits,
     choices: dict[str, Any],
     module: nn.Module | None,
+    encoder: Encoder | None,
     device: torch.device,
     team: Team,
 ) -> tuple[Trainer, Feeds, Form]:
@@ -37,7 +39,7 @@ def set_up(
             f"Every epoch is warm-up, as warmup is {settings.warmup}. Lower it with --set warmup=N."
         )
     model = settings.model if module is None else module
-    scaling = _scaling(inputs, settings, feeds)
+    scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer
     with seeded_torch(device, settings.seed, RandomPurpose.WEIGHTS):
         network = build_network(model, form, classes, *scaling, settings.pretrained)
@@ -47,11 +49,16 @@ def set_up(
         return loop(network, feeds.train, labels, settings, team, verified), feeds, form
 
 
-def _scaling(inputs: NetworkInputs, settings: Settings, feeds: Feeds) -> tuple[Tensor, Tensor]:
+def _scaling(
+    inputs: NetworkInputs, encoder: Encoder | None, settings: Settings, feeds: Feeds
+) -> tuple[Tensor, Tensor]:
     """The mean and deviation with which the network standardises its input."""
     if inputs.is_prepared or (settings.model == CUSTOM and not inputs.is_spatial):
         # The caller's own will do.
         return torch.zeros_like(feeds.mean), torch.ones_like(feeds.mean)
+    if encoder is not None and encoder.is_weighted:
+        # Scaled apart, a rare category or a faint component would count as much as any other.
+        return feeds.mean, feeds.deviation.square().mean().sqrt().expand_as(feeds.mean)
     if settings.pretrained and is_from_timm(settings.model) and inputs.is_spatial:
         from anne.models.timm_models import pretrained_scaling
 

@@ -51,7 +51,7 @@ def fit(
     )
     start = time.perf_counter()
     trainer, feeds, form = in_turns(
-        team, lambda: set_up(splits, plan.choices, module, device, team)
+        team, lambda: set_up(splits, plan.choices, module, encoder, device, team)
     )
     settings = trainer.settings
     splits.notes += unhonoured(settings.method, settings.variant, plan.own_choices)

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 Rows: TypeAlias = NDArray[np.intp]
 Faults: TypeAlias = dict[int, str]
 """Why each row that was skipped could not be read."""
-PreviewSize = Literal["large", "medium", "small", "tiny"]
+PreviewSize = Literal["whole", "large", "medium", "small", "tiny"]
 
 KINDS: dict[str, type["Inputs"]] = {}
 
@@ -58,6 +58,22 @@ class Inputs(ABC):
     @abstractmethod
     def digests(self) -> list[bytes]:
         """Equal for samples of equal content, whatever their names."""
+
+    @classmethod
+    def can_be_stored(cls) -> bool:
+        return cls.to_stored is not Inputs.to_stored
+
+    def to_stored(self) -> list[bytes]:
+        """Each input as bytes, with which an audit of data in memory is reviewed later."""
+        raise NotImplementedError
+
+    def stored_layout(self) -> Any:
+        """What else `from_stored` needs, as JSON can hold it."""
+        return None
+
+    @classmethod
+    def from_stored(cls, cells: list[bytes], layout: Any) -> "Inputs":
+        raise NotImplementedError
 
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
         """What the review page shows of a sample: an `image`, a `text` or `cells`."""

@@ -71,6 +71,13 @@ class Features(NetworkInputs):
         # Adding zero turns −0 into 0.
         return [digest_of((vector + 0.0).tobytes()) for vector in self.values]
 
+    def to_stored(self) -> list[bytes]:
+        return [vector.astype("<f4").tobytes() for vector in self.values]
+
+    @classmethod
+    def from_stored(cls, cells: list[bytes], layout: Any) -> Self:
+        return cls(np.stack([np.frombuffer(cell, "<f4") for cell in cells]))
+
     def form(self, image_size: int | None = None) -> Form:
         return Form(type(self), self.values.shape[1:])
 

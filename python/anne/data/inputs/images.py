@@ -31,7 +31,8 @@ _SIDE_OF_FILES = 64  # what a network sees by default of images that are large, 
 _MOST_BYTES_HELD_OF_FILES = 256 << 20  # past this, memory must not grow with a folder
 _FLATTENED_SHAPE = (32, 32, 3)
 _FILES_COMPARED = 200
-_PREVIEW_SIDES = {"large": 256, "medium": 200, "small": 112, "tiny": 72}
+_PATH_MARK = b"path:"  # with which no image format starts
+_PREVIEW_SIDES = {"whole": 1024, "large": 256, "medium": 200, "small": 112, "tiny": 72}
 
 
 class Images(NetworkInputs):
@@ -88,12 +89,43 @@ class Images(NetworkInputs):
                 advance(1)
         return found
 
+    def to_stored(self) -> list[bytes]:
+        """A file of the user's own is named, and not copied."""
+        if not self.is_on_disk:
+            return list(map(image_files.encode, self.values))
+        with seeded_transforms(0) if self._is_random else nullcontext():
+            return [
+                _PATH_MARK + os.fsencode(path)
+                if (path := self.values.path(row))
+                else self.values.read_bytes(row)
+                for row in range(len(self))
+            ]
+
+    def stored_layout(self) -> bool:
+        return not self.is_on_disk
+
+    @classmethod
+    def from_stored(cls, cells: list[bytes], layout: Any) -> Self:
+        sources = [
+            os.fsdecode(c[len(_PATH_MARK) :]) if c.startswith(_PATH_MARK) else c for c in cells
+        ]
+        values, _ = image_files.load_images(np.arange(len(cells)), sources)
+        # The cache knows large images by their pixels only where they were held as an array.
+        is_array = layout and len({image.shape for image in values}) == 1
+        return cls(np.stack(list(values)) if is_array else values)
+
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
         image = self.open(row, side := _PREVIEW_SIDES[size])
         image.thumbnail((side, side))
         # The page enlarges a tiny image, and would enlarge the marks of compression with it.
         is_tiny = max(image.size) <= 48
-        image.save(encoded := io.BytesIO(), "WEBP", lossless=is_tiny, quality=60, method=2)
+        image.save(
+            encoded := io.BytesIO(),
+            "WEBP",
+            lossless=is_tiny,
+            quality=80 if size == "whole" else 60,
+            method=2,
+        )
         return {"image": base64.b64encode(encoded.getvalue()).decode()}
 
     def form(self, image_size: int | None = None) -> Form:

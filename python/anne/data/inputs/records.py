@@ -1,6 +1,8 @@
 """Rows of mixed columns."""
 
+import json
 from collections.abc import Sequence
+from dataclasses import asdict
 from typing import Any, Self
 
 import pandas as pd
@@ -40,10 +42,27 @@ class Records(Inputs):
         hashes = pd.util.hash_pandas_object(pd.DataFrame(numbers | others), index=False)
         return [value.tobytes() for value in hashes.to_numpy()]
 
+    def to_stored(self) -> list[bytes]:
+        rows = self.values.astype(object).where(self.values.notna(), None).to_numpy().tolist()
+        return [json.dumps(row, default=str).encode() for row in rows]
+
+    def stored_layout(self) -> list[dict[str, Any]]:
+        return list(map(asdict, self.columns))
+
+    @classmethod
+    def from_stored(cls, cells: list[bytes], layout: Any) -> Self:
+        columns = [ColumnType(**column) for column in layout]
+        frame = pd.DataFrame(
+            map(json.loads, cells), columns=[c.name for c in columns], dtype=object
+        )
+        types = {c.name: "float64" for c in columns if c.is_numeric}
+        types |= {c.name: "datetime64[us]" for c in columns if c.holds == "dates"}
+        return cls(frame.astype(types), columns)
+
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
         cells = [
-            [column.name, shortened(column.show(self.values.iat[row, at]), _CHARACTERS[size])]
-            for at, column in enumerate(self.columns[:_CELLS_SHOWN])
+            [column.name, shortened(column.show(self.values.iat[row, at]), _CHARACTERS.get(size))]
+            for at, column in enumerate(self.columns[: None if size == "whole" else _CELLS_SHOWN])
         ]
         if rest := len(self.columns) - len(cells):
             cells.append(["…", f"{rest:,} more columns"])

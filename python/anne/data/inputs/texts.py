@@ -36,11 +36,18 @@ class Texts(Inputs):
         return cls(np.array(texts, dtype=object)), faults
 
     def digests(self) -> list[bytes]:
-        return [digest_of(text.encode(errors="surrogatepass")) for text in self.values]
+        return list(map(digest_of, self.to_stored()))
+
+    def to_stored(self) -> list[bytes]:
+        return [text.encode(errors="surrogatepass") for text in self.values]
+
+    @classmethod
+    def from_stored(cls, cells: list[bytes], layout: Any) -> Self:
+        return cls(np.array([cell.decode(errors="surrogatepass") for cell in cells], dtype=object))
 
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
-        return {"text": shortened(self.values[row], _CHARACTERS[size])}
+        return {"text": shortened(self.values[row], _CHARACTERS.get(size))}
 
 
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else text[:most] + "…"
+def shortened(text: str, most: int | None) -> str:
+    return text if most is None or len(text) <= most else text[:most] + "…"

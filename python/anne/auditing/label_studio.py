@@ -1,0 +1,91 @@
+"""`anne export AUDIT --to label-studio`: the tasks to check, and the labelling config."""
+
+import json
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from anne.auditing.analysis import Analysis
+from anne.auditing.reopen import reopen
+from anne.data.labels.answers import read_answers
+from anne.data.labels.label_studio import CHOICES_NAME, GIVEN_KEY, ID_KEY, ROW_KEY
+from anne.errors import InputError
+
+TASKS_FILE, CONFIG_FILE = "tasks.json", "config.xml"
+_OBJECT_NAME = "sample"
+# Label Studio's tag for each thing that a preview may hold.
+_TAGS = {"image": "Image", "text": "Text", "cells": "Table"}
+
+
+def export_tasks(audit: Path, out: Path, count: int) -> int:
+    """Writes the next `count` questions, and returns how many there were."""
+    if count < 1:
+        raise InputError(f"--count must be at least 1, not {count}.")
+    _check_free(out)
+    analysis, _ = reopen(audit)
+    if (decisions := audit / "decisions.csv").is_file():
+        answers = read_answers(decisions, analysis.samples.data.dataset)
+        analysis = analysis.with_answers(answers.labels, answers.dropped)
+    tasks = [_task(analysis, row) for row in analysis.to_review(count).tolist()]
+    if not tasks:
+        raise InputError(f"Every sample of the audit in {audit} has been checked.")
+    shown = next(key for key in _TAGS if key in tasks[0]["data"])
+    _check_free(out)
+    try:
+        out.mkdir(parents=True, exist_ok=True)
+        with TemporaryDirectory(prefix=".anne-", dir=out) as name:
+            (Path(name) / TASKS_FILE).write_text(json.dumps(tasks, indent=1), encoding="utf-8")
+            (Path(name) / CONFIG_FILE).write_bytes(_config(shown, analysis.classes))
+            for file in (CONFIG_FILE, TASKS_FILE):
+                (Path(name) / file).replace(out / file)
+    except OSError as error:
+        raise InputError(f"Cannot write to {out}: {error.strerror}.") from error
+    return len(tasks)
+
+
+def _check_free(out: Path) -> None:
+    for path in (out / TASKS_FILE, out / CONFIG_FILE):
+        if path.exists():
+            raise InputError(f"{path} already exists. Choose another --out, or delete it.")
+
+
+def _task(analysis: Analysis, row: int) -> dict[str, Any]:
+    dataset, given = analysis.samples.data.dataset, analysis.given[row]
+    data: dict[str, Any] = {
+        ID_KEY: str(dataset.ids[row]),
+        GIVEN_KEY: "" if given < 0 else str(analysis.classes[given]),
+    }
+    if dataset.table_rows is not None:
+        data[ROW_KEY] = str(dataset.table_rows[row])
+    preview = dataset.inputs.preview(row, "whole")
+    if "image" in preview:  # Within the task, so that Label Studio needs no access to the files.
+        data["image"] = f"data:image/webp;base64,{preview['image']}"
+    elif "cells" in preview:
+        data["cells"] = dict(preview["cells"])
+    else:
+        data["text"] = preview.get("text", f"Sample {data[ID_KEY]}")
+    result = {
+        "from_name": CHOICES_NAME,
+        "to_name": _OBJECT_NAME,
+        "type": "choices",
+        "value": {"choices": [str(analysis.classes[analysis.suggested[row]])]},
+    }
+    prediction: dict[str, Any] = {"model_version": "anne", "result": [result]}
+    if not np.isnan(error := analysis.findings["error_probability"].iat[row]):
+        prediction["score"] = round(max(error, 1 - error), 4)
+    return {"data": data, "predictions": [prediction]}
+
+
+def _config(shown: str, classes: list[Any]) -> bytes:
+    view = ElementTree.Element("View")
+    ElementTree.SubElement(view, _TAGS[shown], name=_OBJECT_NAME, value=f"${shown}")
+    choices = ElementTree.SubElement(
+        view, "Choices", name=CHOICES_NAME, toName=_OBJECT_NAME, choice="single", required="true"
+    )
+    for label in classes:
+        ElementTree.SubElement(choices, "Choice", value=str(label))
+    ElementTree.indent(view)
+    return ElementTree.tostring(view, encoding="unicode").encode(errors="replace") + b"\n"

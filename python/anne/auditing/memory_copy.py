@@ -1,0 +1,82 @@
+"""`samples.parquet`: what an audit was given in memory, kept so that it can be reviewed later."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from anne.auditing.own_probs import OwnProbs
+from anne.auditing.pipeline import AuditInputs
+from anne.data.dataset import Dataset
+from anne.data.inputs.base import KINDS, Inputs
+from anne.data.labels.answers import Answers
+from anne.errors import InputError
+from anne.runtime.files import reading
+
+COPY_FILE = "samples.parquet"
+_ROWS_AT_ONCE = 512
+
+
+def write_copy(path: Path, inputs: AuditInputs) -> None:
+    """A row for each of the data's samples, and then for each of the test set's."""
+    parts = [inputs.data] + ([inputs.test] if inputs.test else [])
+    about = {
+        "kind": inputs.data.inputs.kind,
+        "inputs": inputs.data.inputs.stored_layout(),
+        "parts": [_described(part) for part in parts],
+        "classes": inputs.probs and inputs.probs.classes,
+    }
+
+    def probs_of(part: Dataset, rows: Any) -> list[bytes | None]:
+        if inputs.probs is None or part is not inputs.data:
+            return [None] * len(rows)
+        return [row.astype("<f4").tobytes() for row in inputs.probs.matrix[rows]]
+
+    schema = pa.schema([("input", pa.large_binary()), ("probs", pa.large_binary())])
+    described = {"anne": json.dumps(about, default=str)}
+    with pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False) as writer:
+        for part in parts:
+            for rows in np.array_split(np.arange(len(part)), len(part) // _ROWS_AT_ONCE + 1):
+                cells = [part.inputs.take(rows).to_stored(), probs_of(part, rows)]
+                writer.write_table(pa.table(cells, schema=schema))
+        writer.add_key_value_metadata(described)
+
+
+def read_copy(path: Path) -> AuditInputs:
+    with reading(path, "an audit's"), pq.ParquetFile(path) as file:
+        about = json.loads(file.metadata.metadata[b"anne"])
+        table = file.read()
+        if about["kind"] not in KINDS:
+            raise InputError(f"{path} holds {about['kind']}, which this release cannot read.")
+        parts, start = [], 0
+        for part in about["parts"]:
+            cells = table["input"].slice(start, len(part["ids"])).to_pylist()
+            parts.append(_restored(KINDS[about["kind"]].from_stored(cells, about["inputs"]), part))
+            start += len(cells)
+        probs = None
+        if about["classes"]:
+            rows = table["probs"].slice(0, len(parts[0])).to_pylist()
+            matrix = np.stack([np.frombuffer(row, "<f4") for row in rows])
+            probs = OwnProbs(matrix, about["classes"], [])
+    return AuditInputs(parts[0], parts[1] if len(parts) > 1 else None, probs, Answers())
+
+
+def _described(part: Dataset) -> dict[str, Any]:
+    return {
+        "ids": pd.Series(part.ids).infer_objects().tolist(),
+        "labels": None if part.labels is None else part.labels.tolist(),
+    }
+
+
+def _restored(inputs: Inputs, part: dict[str, Any]) -> Dataset:
+    count = len(part["ids"])
+    if len(inputs) < count:
+        raise InputError(
+            f"{count - len(inputs):,} of the audit's {inputs.kind} can no longer be read."
+        )
+    labels = None if part["labels"] is None else np.array(part["labels"], dtype=object)
+    return Dataset(inputs, np.array(part["ids"], dtype=object), np.arange(count), count, labels)

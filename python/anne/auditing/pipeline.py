@@ -1,0 +1,64 @@
+"""From a user's arguments to an `Analysis`: read, embed, analyse."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any
+
+from anne.auditing.analysis import Analysis, analyse
+from anne.auditing.own_probs import OwnProbs, read_probs
+from anne.auditing.samples import AuditSamples, Embedded
+from anne.data.dataset import Dataset
+from anne.data.labels.answers import Answers, read_answers
+from anne.data.labels.classes import require_classes
+from anne.data.loading import Sources, load
+from anne.encoders.embedding import encode
+from anne.encoders.registry import fit_encoder
+from anne.errors import InputError
+from anne.runtime.progress import say
+
+
+@dataclass(frozen=True)
+class AuditInputs:
+    """All that an audit reads."""
+
+    data: Dataset
+    test: Dataset | None
+    probs: OwnProbs | None
+    answers: Answers
+
+
+def read_inputs(sources: Sources, probs: Any, classes: Any, limit: int | None) -> AuditInputs:
+    """Refuses what it can before the slow work of embedding."""
+    data, tests = load(sources, limit=limit, tests_need_labels=False, always_index=True)
+    test = tests.get("test")
+    if data.labels is None or all(label is None for label in data.labels):
+        raise InputError(
+            "The data has no labels. Give them with --labels, or name their --label-column."
+        )
+    require_classes(data.labels, "An audit")
+    if test is not None and test.inputs.describe() != data.inputs.describe():
+        raise InputError(
+            f"--test holds {test.inputs.describe()}, but the data holds {data.inputs.describe()}."
+        )
+    own = None if probs is None else read_probs(probs, classes, data)
+    answers = read_answers(sources.verified, data)
+    notes = (*data.notes, *(own.notes if own else ()), *answers.notes)
+    return AuditInputs(replace(data, notes=notes), test, own, answers)
+
+
+def embed_and_analyse(
+    inputs: AuditInputs, encoder_name: str | os.PathLike[str] | None, device: str | None
+) -> tuple[Analysis, dict[str, Any]]:
+    """The analysis, and the summary's `encoder` and `embedded`."""
+    data, test = inputs.data, inputs.test
+    encoder = fit_encoder(data.inputs, encoder_name)
+    facts: dict[str, Any] = {"encoder": encoder and encoder.name, "embedded": 0}
+
+    def embedded(part: Dataset, role: str) -> Embedded:
+        result = encode(part.inputs, encoder, device, role)
+        facts["embedded"] += result.computed
+        return Embedded(part, result.vectors, result.digests or part.inputs.digests())
+
+    parts = embedded(data, ""), None if test is None else embedded(test, "test")
+    say(f"Checking the labels of {len(data):,} samples.")
+    return analyse(AuditSamples(*parts, encoder), inputs.probs, inputs.answers), facts

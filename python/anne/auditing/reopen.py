@@ -1,0 +1,89 @@
+"""From an audit's folder back to its `Analysis`, by reading its inputs again."""
+
+import contextlib
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import Any
+
+from anne.auditing.analysis import Analysis
+from anne.auditing.folder import require_summary
+from anne.auditing.memory_copy import COPY_FILE, read_copy
+from anne.auditing.pipeline import AuditInputs, embed_and_analyse, read_inputs
+from anne.auditing.stored import ORDER, read_stored_answers, read_tables
+from anne.auditing.summary import summarise
+from anne.data.labels.classes import key_of
+from anne.data.labels.columns import Columns, id_key
+from anne.data.loading import Sources
+from anne.data.readers.known import find_known
+from anne.errors import InputError
+from anne.runtime.progress import showing
+
+
+def reopen(folder: Path, device: str | None = None) -> tuple[Analysis, dict[str, Any]]:
+    """The analysis by this release, and its summary. The cache spares it the embedding."""
+    stored = require_summary(folder := folder.expanduser().absolute())
+    with showing(), contextlib.chdir(_home(folder, stored)):
+        if COPY_FILE in stored.get("files", {}):
+            inputs = read_copy(folder / COPY_FILE)
+        else:
+            inputs = _read_again(folder, stored)
+        inputs = replace(inputs, answers=read_stored_answers(folder))
+        analysis, facts = embed_and_analyse(inputs, stored["inputs"]["encoder"], device)
+    about = {key: stored[key] for key in ("inputs", "working_directory") if key in stored}
+    return analysis, about | facts | summarise(analysis)
+
+
+def source_of(folder: Path, summary: dict[str, Any]) -> tuple[Path | None, Columns]:
+    """The table or data set that holds the labels. None where they were in memory."""
+    sources = _sources(summary)
+    if "labels" in summary["inputs"].get("in_memory", ()) or not (sources.labels or sources.data):
+        return None, sources.columns
+    named, home = sources.labels or sources.data, _home(folder.absolute(), summary)
+    path = home / Path(named).expanduser()
+    return (path if path.exists() else Path(named)), sources.columns
+
+
+def _sources(summary: dict[str, Any]) -> Sources:
+    given = {field.name: summary["inputs"].get(field.name) for field in fields(Sources)}
+    # Its answers are stored with it, and release 0.1 left the data's own test split alone.
+    test = given["test"] if summary["test_samples"] else "none"
+    return Sources(**given | {"verified": None, "test": test})
+
+
+def _home(folder: Path, summary: dict[str, Any]) -> Path:
+    """Where the audit's relative paths start. It may have moved along with its data."""
+    stored = summary.get("working_directory")
+    homes = [home for home in (stored and Path(stored), Path.cwd(), *folder.parents) if home]
+    homes = [home for home in homes if home.is_dir()]
+    if (data := summary["inputs"]["data"]) is None or COPY_FILE in summary.get("files", {}):
+        return homes[0]
+    for home in homes:
+        if (home / Path(data).expanduser()).exists():
+            return home
+    if find_known(data):
+        return homes[0]
+    raise InputError(
+        f"The audit in {folder} is of {data}, which is not here. Run this from the folder "
+        "that the audit was made in."
+    )
+
+
+def _read_again(folder: Path, summary: dict[str, Any]) -> AuditInputs:
+    given = summary["inputs"]
+    if given["data"] is None or given.get("in_memory"):
+        raise InputError(f"The audit in {folder} is of data in memory, and has no copy of it.")
+    inputs = read_inputs(_sources(summary), given.get("probs"), None, given["limit"])
+    data, findings = inputs.data, read_tables(folder, summary).findings
+    assert data.labels is not None
+    then = dict(zip(map(id_key, findings["id"]), map(key_of, findings["given_label"]), strict=True))
+    now = dict(zip(map(id_key, data.ids), map(key_of, data.labels), strict=True))
+    if changed := [key for key in then | now if then.get(key, "") != now.get(key, "")]:
+        raise InputError(
+            f"{given['labels'] or given['data']} has changed since the audit in {folder}: the "
+            f"sample {changed[0]} and {len(changed) - 1:,} more differ. Audit it again."
+        )
+    if (folder / ORDER).exists() and list(then) != list(now):  # Answers are kept by position.
+        raise InputError(
+            f"The samples have been reordered since the audit in {folder}. Audit again."
+        )
+    return inputs
