@@ -141,3 +141,9 @@ def test_a_table_with_no_label_column_asks_which_it_is(tmp_path):
 def test_a_table_of_one_text_column_is_texts(tmp_path):
     data = read_samples(people()[["remark", "label"]])
     assert (data.inputs.kind, data.text_column) == ("texts", "remark")
+
+
+@pytest.mark.parametrize("footer", ["Total,3,", "```"])
+def test_what_follows_the_last_sample_is_no_sample(tmp_path, footer):
+    data = read(tmp_path, f"town,size,label\nOslo,1,a\nOslo,２,b\n{footer}\n")
+    assert data.inputs.values["size"].tolist() == [1, 2]

@@ -95,6 +95,7 @@ def test_a_module_gets_token_ids_as_integers(tmp_path, choices):
     run = anne.train(
         dataset,
         model=(bag := Bag()),
+        lr=0.2,
         test=ids,
         test_labels=labels,
         out=tmp_path,

@@ -36,7 +36,7 @@ class Backing(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Stored:
-    page: bytes
+    page: bytes | None  # None if it was taken away, say to send it to someone
     questions: NDArray[np.intp]
     answers: Answers
     findings: pd.DataFrame
@@ -45,7 +45,7 @@ class Stored:
     @classmethod
     def read(cls, folder: Path, findings: pd.DataFrame) -> Self:
         with reading(folder / PAGE_FILE, "a page"):
-            page = (folder / PAGE_FILE).read_bytes()
+            page = (folder / PAGE_FILE).read_bytes() if (folder / PAGE_FILE).exists() else None
         if (questions := read_questions(folder)) is None:  # Release 0.1 asked none.
             order = hash_order(findings["id"].tolist())
             questions = order[findings["given_label"].notna().to_numpy()[order]][:SPOT_CHECK]
@@ -60,7 +60,8 @@ class Stored:
         return np.concatenate([self.questions, rest[~np.isin(rest, taken)]])[:n]
 
     def write(self, folder: Path) -> None:
-        (folder / PAGE_FILE).write_bytes(self.page)
+        if self.page is not None:
+            (folder / PAGE_FILE).write_bytes(self.page)
         write_review_state(folder, self.questions, self.answers)
         if self.copy is not None:
             shutil.copyfile(self.copy, folder / COPY_FILE)

@@ -112,7 +112,12 @@ def _list_table_file(path: Path, request: Request) -> Listing:
     like = request.like
     expected = [like.text_column, *(column.name for column in like.columns)] if like else []
     whole = read_table(path, [*request.columns.names, *expected])
-    listing = list_table(table := whole.without_empty_rows(), request, path.parent)
-    if listing.ids is None and len(table) < len(whole):
-        listing.table_rows = whole.filled_rows()
+    rows, notes = whole.filled_rows(), []
+    if len(rows) > 1 and whole.take(rows).ends_in_totals():
+        notes.append(f"Left out {whole.place(rows[-1])} of {path}, which holds totals.")
+        rows = rows[:-1]
+    listing = list_table(whole.take(rows), request, path.parent)
+    listing.notes += notes
+    if listing.ids is None and len(rows) and rows[-1] >= len(rows):
+        listing.table_rows = rows
     return listing

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 _ORNAMENT = r"^[$€£¥₹]\s*|(?<=^[+-])[$€£¥₹]|\s*[$€£¥₹%]$"
-_SPACES = " \u00a0\u202f'"
+_SPACES = " '"
 
 
 def _pattern(decimal: str) -> str:
@@ -22,7 +22,9 @@ def parse_numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
     is_text = cells.map(lambda cell: isinstance(cell, str)).astype(bool)
     numbers = pd.Series(np.nan, cells.index)
     numbers[~is_text] = np.array([_as_float(cell) for cell in cells[~is_text]])
-    texts = cells[is_text].astype(object).str.strip().str.replace("\u2212", "-")
+    texts = (
+        cells[is_text].astype(object).str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
+    )
     texts = texts.str.replace(_ORNAMENT, "", regex=True)
     texts = texts.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's minus
     texts = texts[texts.str.fullmatch(_pattern(decimal)).astype(bool)]

@@ -30,6 +30,8 @@ JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 TABLE_SUFFIXES = (".csv", ".tsv", ".tab", ".txt", *WORKBOOK_SUFFIXES, *JSON_SUFFIXES)
 _UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers", ".npy", ".npz", ".pkl", ".gz", ".zip")
 
+_MARKDOWN_FENCE = "```"  # which ends a table that was copied from a chat
+
 csv.field_size_limit(2**31 - 1)  # A cell may hold a whole document.
 
 
@@ -74,7 +76,7 @@ def _read_separated(path: Path, expected: Collection[str]) -> Table:
             f"{path}, line {starts[-1]}: a quotation mark is misplaced or never closed ({error})."
         ) from error
     # A lone "" is how a one-column table spells a missing value, even in its last row.
-    while rows and rows[-1] != [""] and not extent(rows[-1]):
+    while rows and rows[-1] != [""] and (not extent(rows[-1]) or rows[-1] == [_MARKDOWN_FENCE]):
         rows.pop()
     at = next((row for row, cells in enumerate(rows) if extent(cells)), None)
     return replace(_from_grid(str(path), rows, at, starts, "line"), layout=layout)

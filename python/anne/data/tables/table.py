@@ -1,5 +1,6 @@
 """A table, wherever it came from."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from anne.data.tables import headers
 from anne.data.tables.headers import column_key
 from anne.errors import InputError, some
+
+_TOTAL = re.compile(r"(grand )?(totals?|sum):?", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,7 +72,15 @@ class Table:
     def filled_rows(self) -> NDArray[np.intp]:
         return np.flatnonzero(self.frame.notna().any(axis=1))
 
+    def take(self, rows: NDArray[np.intp]) -> Self:
+        frame = self.frame.iloc[rows].reset_index(drop=True)
+        return replace(self, frame=frame, places=self.places[rows])
+
     def without_empty_rows(self) -> Self:
-        filled = self.filled_rows()
-        frame = self.frame.iloc[filled].reset_index(drop=True)
-        return replace(self, frame=frame, places=self.places[filled])
+        return self.take(self.filled_rows())
+
+    def ends_in_totals(self) -> bool:
+        """Whether the last row says "Total", and leaves empty a column that no other row does."""
+        last, above = self.frame.iloc[-1], self.frame.iloc[:-1]
+        is_named = any(isinstance(cell, str) and _TOTAL.fullmatch(cell.strip()) for cell in last)
+        return is_named and bool((last.isna().to_numpy() & above.notna().all().to_numpy()).any())
