@@ -21,6 +21,7 @@ TUNING: dict[str, Family] = {
     "adult": real.adult,
     "separable": generated.separable,
     "overlapping": generated.overlapping,
+    "faint": generated.faint,
     "rings": generated.rings,
 }
 HELD_OUT: dict[str, Family] = {

@@ -38,6 +38,23 @@ def overlapping(_: Path) -> Iterator[Case]:
     yield from with_mistakes("5 overlapping classes", *five, *mistakes)
 
 
+def faint(_: Path) -> Iterator[Case]:
+    """Features that say little, on which a careless method condemns the smaller class."""
+    for title, share, apart in [
+        ("2 faint classes", 0.5, 0.6),
+        ("A faint class of 20%", 0.2, 0.5),
+        ("A weak class of 20%", 0.2, 1.2),
+        ("A class of 2%", 0.02, 3),
+    ]:
+        rng = np.random.default_rng(0)
+        truth = (rng.random(3000) < share).astype(int)
+        features = rng.standard_normal((3000, 40)) + apart / np.sqrt(40) * truth[:, None]
+        yield from with_mistakes(title, features, truth, "clean")
+    yield from with_mistakes(
+        "10 faint classes", *gaussians(2000, 10, 64, 1.5), "clean", "20% random"
+    )
+
+
 def rings(_: Path) -> Iterator[Case]:
     rng = np.random.default_rng(0)
     truth, angle = np.arange(1500) % 3, rng.uniform(0, 2 * np.pi, 1500)

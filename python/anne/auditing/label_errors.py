@@ -9,9 +9,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anne.auditing.estimation.beliefs import Beliefs
+from anne.auditing.estimation.constants import NEIGHBOURS
+from anne.auditing.estimation.estimate import estimate
 from anne.auditing.estimation.reliability import Caveat, LabelErrorWarning
-from anne.auditing.estimation.rounds import judge, one_class
-from anne.auditing.estimation.voters import NEIGHBOURS
 from anne.data.labels.probabilities import (
     finite_matrix,
     label_vector,
@@ -107,26 +107,23 @@ def estimate_label_errors(
         # Numbered as they first appear, so that renaming or listing classes changes nothing.
         used = pd.unique(given[given >= 0])
         given, names = pd.Index(used).get_indexer(pd.Index(given)), [names[c] for c in used]
-    if len(names) == 1 or len(given) == 1:
-        estimate = one_class(given)
-    else:
-        estimate = judge(features, given, len(names), probs, neighbours)
-    beliefs, flagged = estimate.beliefs, estimate.error > 0.5
+    found = estimate(features, given, len(names), probs, neighbours, records)
+    beliefs, flagged = found.beliefs, found.error > 0.5
     other = beliefs.likeliest(np.where(beliefs.is_given, -1, beliefs.posterior))
     alternative = np.array(names, dtype=object)[other]
     frame = pd.DataFrame(
         {
             "given_label": _like(labels, values),
             "suggested_label": _like(labels, np.where(flagged | (given < 0), alternative, values)),
-            "error_probability": estimate.error,
+            "error_probability": np.where(given < 0, np.nan, found.error),
             "is_error": flagged,
-            "needs_review": estimate.needs_review,
+            "needs_review": found.needs_review,
             "alternative_label": _like(labels, alternative),
         }
     )
     if isinstance(labels, pd.Series):
         frame.index = labels.index
-    return LabelErrors(frame, estimate.disagreement, estimate.caveats, names, beliefs)
+    return LabelErrors(frame, found.disagreement, found.caveats, names, beliefs)
 
 
 def _like(labels: Any, values: NDArray[np.object_]) -> "pd.Series[Any]":

@@ -1,6 +1,7 @@
 """Cross-validated linear models: each row is scored by a model fitted to the other folds."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,7 +11,8 @@ from scipy import optimize, sparse
 from sklearn.decomposition import PCA
 from sklearn.utils import gen_batches
 
-from anne.auditing.estimation.voters import FOLDS
+from anne.auditing.estimation import constants
+from anne.auditing.estimation.constants import FOLDS
 from anne.runtime.threads import each
 
 Floats = NDArray[np.float32]
@@ -21,7 +23,6 @@ _MAX_DIMENSIONS = 512
 _ROWS_AT_ONCE = 2048
 # The typical p(1 - p) of a fitted model, by which the optimiser's steps are scaled.
 _CURVATURE = 0.03
-_RIDGE = 0.15
 _ITERATIONS = 15
 
 
@@ -46,27 +47,36 @@ def principal_components(features: NDArray[Any]) -> Floats:
     return points
 
 
-def discriminant(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) -> Opinion:
-    """Linear discriminant analysis, which has a closed form however many classes there are.
+@dataclass(frozen=True)
+class Examples:
+    """What each fold's model learns from.
 
-    `targets` holds each row's weight as an example of each class.
+    Attributes:
+        labels: The N×C given labels, one-hot.
+        weight: Folds×N: how much each row counts for each fold's model. 0 for the fold's own rows.
+        fold: Each row's fold.
     """
+
+    labels: sparse.csr_array
+    weight: Floats
+    fold: NDArray[np.intp]
+
+
+def discriminant(points: Floats, examples: Examples) -> Opinion:
+    """Linear discriminant analysis, which has a closed form however many classes there are."""
     width = points.shape[1]
-    weight = targets.sum(axis=1)
-    shrinkage = 0.2 + 8 * width / max(weight.sum(), 1)
 
-    def measure(held_out: int) -> tuple[Floats, Floats, Floats]:
-        inside = fold == held_out
-        members, mine = points[inside], targets[inside].T
-        sums = mine @ members
-        members *= np.sqrt(weight[inside, None])
-        return mine.sum(axis=1), sums, members.T @ members
-
-    moments = list(each(measure, range(FOLDS)))
-
-    def fit(held_out: int) -> tuple[Floats, Floats]:
-        others = moments[:held_out] + moments[held_out + 1 :]
-        size, sums, gram = (np.sum(part, axis=0, dtype=float) for part in zip(*others, strict=True))
+    def fit(weight: Floats) -> tuple[Floats, Floats]:
+        targets = examples.labels.multiply(weight[:, None]).T.tocsr()
+        size, sums = targets.sum(axis=1).astype(float), (targets @ points).astype(float)
+        gram, used = np.zeros((width, width)), np.flatnonzero(weight)
+        for start in range(0, len(used), _ROWS_AT_ONCE):
+            rows = used[start : start + _ROWS_AT_ONCE]
+            scaled = points[rows]
+            scaled *= np.sqrt(weight[rows, None])
+            gram += scaled.T @ scaled
+        shrinkage = constants.SHRINKAGE
+        shrinkage += constants.SHRINKAGE_PER_DIMENSION * width / max(size.sum(), 1)
         size += 1e-3
         means = sums / size[:, None]
         within = (gram - means.T @ sums) / size.sum()
@@ -75,27 +85,25 @@ def discriminant(points: Floats, targets: sparse.csr_array, fold: NDArray[np.int
         offsets = np.log(size) - (means.T * slopes).sum(axis=0) / 2
         return slopes.astype(np.float32), offsets.astype(np.float32)
 
-    models = list(each(fit, range(FOLDS)))
+    models = list(each(fit, examples.weight))
 
     def score(rows: NDArray[np.intp]) -> Floats:
-        slopes, offsets = models[fold[rows[0]]]
+        slopes, offsets = models[examples.fold[rows[0]]]
         scores: Floats = points[rows] @ slopes + offsets
         return scores
 
     return score
 
 
-def logistic(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) -> Opinion:
+def logistic(points: Floats, examples: Examples) -> Opinion:
     """Ridge logistic regression on uncorrelated `points`.
 
     All folds are fitted at once, since reading `points` is most of a step's cost.
     """
-    (count, width), classes = points.shape, targets.shape[1]
-    ridge = np.append(np.full(width, _RIDGE * width), 0.01).astype(np.float32)
+    (count, width), classes = points.shape, examples.labels.shape[1]
+    ridge = np.append(np.full(width, constants.LOGISTIC_RIDGE * width), 0.01).astype(np.float32)
     step = 1 / np.sqrt(_CURVATURE * count * np.append(_mean_squares(points), 1) + ridge)
-    wanted = targets.T.toarray()
-    weight = wanted.sum(axis=0)
-    trains = (fold != np.arange(FOLDS)[:, None, None]).astype(np.float32)
+    wanted, weight = examples.labels.T.toarray(), examples.weight[:, None]
 
     def coefficients(flat: NDArray[np.float64]) -> Floats:
         scaled: Floats = (flat.reshape(-1, width + 1) * step).astype(np.float32)
@@ -107,11 +115,11 @@ def logistic(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) 
         hit = np.einsum("fcn,cn->fn", scores, wanted[:, rows])[:, None]
         miss = np.exp(scores.clip(-40, out=scores), out=scores)
         norm = miss.sum(axis=1, keepdims=True)
-        miss *= weight[rows] / norm
+        miss /= norm
         miss -= wanted[:, rows]
-        miss *= trains[..., rows]
+        miss *= weight[..., rows]
         miss = miss.reshape(len(model), -1)
-        total = (trains[..., rows] * (weight[rows] * np.log(norm) - hit)).sum(dtype=float)
+        total = (weight[..., rows] * (np.log(norm) - hit)).sum(dtype=float)
         return total, np.column_stack([miss @ points[rows], miss.sum(axis=1)])
 
     def loss(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
@@ -129,7 +137,7 @@ def logistic(points: Floats, targets: sparse.csr_array, fold: NDArray[np.intp]) 
     models = coefficients(best.x).reshape(FOLDS, classes, -1)
 
     def score(rows: NDArray[np.intp]) -> Floats:
-        model = models[fold[rows[0]]]
+        model = models[examples.fold[rows[0]]]
         scores: Floats = points[rows] @ model[:, :-1].T + model[:, -1]
         return scores
 

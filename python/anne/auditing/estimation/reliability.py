@@ -17,13 +17,14 @@ class LabelErrorWarning(UserWarning):
     """The result of `find_label_errors` is less reliable than usual."""
 
 
-def find_caveats(class_sizes: NDArray[np.float64], signal: bool, confusion: float) -> list[Caveat]:
-    """`confusion` is the share of rows whose true class the model expects to miss."""
+def find_caveats(
+    class_sizes: NDArray[np.float64], signal: bool, weak: bool, disagreement: float
+) -> list[Caveat]:
     caveats = []
     if not signal:
         caveats.append(_no_signal(class_sizes))
-    elif confusion > constants.WEAK_CONFUSION:
-        caveats.append(_weak_features(confusion))
+    elif weak:
+        caveats.append(_weak_features(disagreement))
     rows, typical = round(class_sizes.sum()), np.median(class_sizes)
     if rows < constants.FEW_ROWS or typical < constants.FEW_ROWS_IN_CLASS:
         caveats.append(_few_rows(rows, typical))
@@ -46,10 +47,11 @@ def _no_signal(class_sizes: NDArray[np.float64]) -> Caveat:
     return {"code": "no_signal", "message": message}
 
 
-def _weak_features(confusion: float) -> Caveat:
+def _weak_features(disagreement: float) -> Caveat:
     message = (
-        f"The features leave the class of about {confusion:.0%} of the rows in doubt, so a wrong "
-        "label is hard to tell from a hard sample, and the estimated error rate may be far off. "
+        f"The features separate the classes poorly. The model disagrees with {disagreement:.0%} of "
+        "the labels, and often cannot tell a wrong label from a hard sample, so the estimated "
+        "error rate may be far off. "
         "Either the classes overlap, or the features miss what separates them. Try a stronger "
         "encoder or more columns, and check a random sample of labels by hand."
     )

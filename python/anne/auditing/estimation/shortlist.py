@@ -1,14 +1,13 @@
 """Each row's few plausible classes, so that nothing has N×C entries."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from anne.auditing.estimation.constants import FOLDS
 from anne.auditing.estimation.linear import Floats, Opinion
-from anne.auditing.estimation.voters import FOLDS
 from anne.runtime.threads import each
 
 _LISTED = 10
@@ -31,6 +30,7 @@ class Shortlist:
         size: How many classes each slot stands for, in the same shape.
         given: The slot of each row's label, or -1.
         width: C.
+        sources: The names of the opinions.
     """
 
     scores: Floats
@@ -38,6 +38,12 @@ class Shortlist:
     size: Floats
     given: NDArray[np.intp]
     width: int
+    sources: tuple[str, ...]
+
+    @property
+    def is_given(self) -> NDArray[np.bool_]:
+        marks: NDArray[np.bool_] = np.arange(len(self.classes))[:, None] == self.given
+        return marks
 
     def take(self, rows: NDArray[np.intp]) -> "Shortlist":
         columns = rows if self.classes.shape[1] > 1 else [0]
@@ -47,6 +53,7 @@ class Shortlist:
             self.size.take(columns, axis=1),
             self.given[rows],
             self.width,
+            self.sources,
         )
 
     def best(self, values: Floats) -> NDArray[np.intp]:
@@ -54,10 +61,9 @@ class Shortlist:
         slot = np.where(self.classes < self.width, values, -np.inf).argmax(axis=0)
         return np.take_along_axis(self.classes, slot[None], axis=0).ravel()
 
-    def ballots(self, chances: Floats, given: NDArray[np.int64]) -> sparse.csr_array:
+    def to_sparse(self, chances: Floats, given: NDArray[np.int64]) -> sparse.csr_array:
         """The N×C matrix of the S×N `chances`, without those too small to sway a vote."""
-        is_given = np.arange(len(chances))[:, None] == self.given
-        classes = np.where(is_given, given, self.classes)
+        classes = np.where(self.is_given, given, self.classes)
         slot, row = np.nonzero((chances > 0.01) & (classes < self.width))
         return sparse.csr_array(
             (chances[slot, row], (row, classes[slot, row])), (len(given), self.width)
@@ -65,7 +71,7 @@ class Shortlist:
 
 
 def shortlist(
-    opinions: Sequence[Opinion],
+    opinions: dict[str, Opinion],
     given: NDArray[np.int64],
     fold: NDArray[np.intp],
     width: int,
@@ -77,7 +83,7 @@ def shortlist(
     listed = np.empty((_LISTED, count), np.intp)
 
     def fill(rows: NDArray[np.intp]) -> None:
-        dense = np.stack([opinion(rows) for opinion in opinions])
+        dense = np.stack([opinion(rows) for opinion in opinions.values()])
         dense -= dense.max(axis=2, keepdims=True)
         if not everything:
             top = _likeliest(dense) if like is None else like.classes[:_LISTED, rows].T
@@ -91,14 +97,16 @@ def shortlist(
     )
     if everything:
         classes = np.arange(width)[:, None]
-        return Shortlist(scores, classes, np.ones((width, 1), np.float32), given, width)
+        return Shortlist(
+            scores, classes, np.ones((width, 1), np.float32), given, width, tuple(opinions)
+        )
 
     found = listed == given
     unlisted = (given >= 0) & ~found.any(axis=0)
     slot = np.select([unlisted, given >= 0], [_LISTED, found.argmax(axis=0)], -1)
     classes = np.vstack([listed, np.full((2, count), width)])
     size = np.vstack([np.ones_like(listed), unlisted, width - _LISTED - unlisted])
-    return Shortlist(scores, classes, size.astype(np.float32), slot, width)
+    return Shortlist(scores, classes, size.astype(np.float32), slot, width, tuple(opinions))
 
 
 def _likeliest(dense: Floats) -> NDArray[np.intp]:

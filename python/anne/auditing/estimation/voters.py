@@ -1,17 +1,22 @@
-"""Who may speak for a row: its neighbours and the other folds, but never a copy of itself."""
+"""The rows that may inform a row: its neighbours and the other folds, but never its copies."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 from scipy import sparse
 
 import anne_core
 from anne.auditing.copies import find_copies, shuffled_by_class
+from anne.auditing.estimation.constants import FEW_DIMENSIONS, FOLDS, NEIGHBOURS
 
-NEIGHBOURS = 32
-FOLDS = 5
+# Each row's cosine similarities to its nearest rows, and their indices.
+Neighbours = tuple[NDArray[Any], NDArray[Any]]
+
+# A column with more values than this, and than half of the distinct rows, tells rows apart.
+_IDENTIFYING_VALUES = 100
 
 
 @dataclass(frozen=True)
@@ -24,7 +29,7 @@ class Voters:
         fold: Each row's fold, which its copies share.
         index: Each row's nearest rows, best first.
         similarity: Their cosine similarities.
-        heard: Which of them stand for another item, and one with a label.
+        counted: Which of them stand for another item, and one with a label.
     """
 
     item: NDArray[np.intp]
@@ -32,48 +37,89 @@ class Voters:
     fold: NDArray[np.intp]
     index: NDArray[np.int64]
     similarity: NDArray[np.float32]
-    heard: NDArray[np.bool_]
+    counted: NDArray[np.bool_]
 
-    def vote(self, ballots: sparse.csr_array) -> sparse.csr_array:
-        """Each row's neighbours' N×C ballots, averaged with more weight on the nearest."""
-        count, width = self.index.shape
-        say = self.heard / (self.heard.cumsum(axis=1, dtype=np.float32) + 2)
-        say /= say.sum(axis=1, keepdims=True) + 1e-30
-        starts = np.arange(count + 1) * width
-        listens = sparse.csr_array(
-            (say.ravel(), self.item[self.index].ravel(), starts), (count, count)
+    def without(self, held_out: int) -> "Voters":
+        """As if that fold had no labels."""
+        return replace(self, weight=self.weight * (self.fold != held_out))
+
+    def average(self, votes: sparse.csr_array, rows: NDArray[np.intp]) -> sparse.csr_array:
+        """The mean of the N×C `votes` over the neighbours of `rows`, favouring the nearest."""
+        count, index = len(self.item), self.index[rows]
+        labelled = np.bincount(self.item, self.weight) > 0
+        counted = self.counted[rows] & labelled[self.item[index]]
+        share = counted / (counted.cumsum(axis=1, dtype=np.float32) + 2)
+        share /= share.sum(axis=1, keepdims=True) + 1e-30
+        starts = np.arange(len(rows) + 1) * index.shape[1]
+        nearby = sparse.csr_array(
+            (share.ravel(), self.item[index].ravel(), starts), (len(rows), count)
         )
         pools = sparse.csr_array((self.weight, (self.item, np.arange(count))), (count, count))
-        return listens @ (pools @ ballots)
+        return nearby @ (pools @ votes)
 
 
 def find_voters(
     features: NDArray[Any],
     points: NDArray[np.float32],
     given: NDArray[np.int64],
-    neighbours: tuple[NDArray[Any], NDArray[Any]],
+    neighbours: Neighbours | None,
+    records: bool,
 ) -> Voters:
     """`points` are the standardised `features`, and `neighbours` is their `anne_core.knn`."""
+    table = features
+    if records or features.shape[1] <= FEW_DIMENSIONS:
+        # Standardising a table again would make much of its rare categories.
+        features = _on_sphere(table - table.mean(axis=0) if records else points)
+        neighbours = _search_shuffled(features)
+    elif neighbours is None:
+        neighbours = anne_core.knn(features, min(len(features) - 1, NEIGHBOURS))
     similarity, index = (part[:, :NEIGHBOURS] for part in neighbours)
-    item = find_copies(features, points, given, similarity, index)
+    if records:
+        item = _repeated_records(table)
+    else:
+        item = find_copies(features, points, given, similarity, index)
     first = np.unique(item, return_index=True)[1]
     # An unlabelled row could only echo its neighbours' labels back at them.
     size = np.bincount(item, given >= 0)
-    speakers = first[size > 0]
+    labelled = first[size > 0]
 
     def stands_for_another(index: NDArray[Any]) -> NDArray[np.bool_]:
-        stands: NDArray[np.bool_] = np.isin(index, speakers) & (item[index] != item[:, None])
+        stands: NDArray[np.bool_] = np.isin(index, labelled) & (item[index] != item[:, None])
         return stands
 
-    width = min(len(speakers), index.shape[1])
+    width = min(len(labelled), index.shape[1])
     similarity, index = similarity[:, :width].copy(), index[:, :width].copy()
     crowded = stands_for_another(index).sum(axis=1) < 0.5 * width
     if crowded.any():
-        found = anne_core.knn(features[speakers], width, queries=features[crowded])
-        similarity[crowded], index[crowded] = found.similarity, speakers[found.index]
+        found = anne_core.knn(features[labelled], width, queries=features[crowded])
+        similarity[crowded], index[crowded] = found.similarity, labelled[found.index]
 
     # Dealt class by class, so that even a class of two has a member outside each fold.
     fold = np.empty(len(first), np.intp)
     fold[shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
     weight = ((given >= 0) / size.clip(1)[item]).astype(np.float32)
     return Voters(item, weight, fold[item], index, similarity, stands_for_another(index))
+
+
+def _on_sphere(centred: NDArray[Any]) -> NDArray[np.float32]:
+    """The stereographic projection, after which angles follow distances between nearby rows."""
+    squares = (centred**2).sum(axis=1, keepdims=True)
+    radius = 2 * np.sqrt(squares.mean()) or 1
+    return np.hstack([2 * centred / radius, 1 - squares / radius**2], dtype=np.float32)
+
+
+def _search_shuffled(features: NDArray[Any]) -> Neighbours:
+    """In a shuffled order: ties go to the lower index, and a table may be sorted by label."""
+    order = np.random.default_rng(0).permutation(len(features))
+    found = anne_core.knn(features[order], min(len(features) - 1, NEIGHBOURS))
+    place = np.argsort(order)
+    return found.similarity[place], order[found.index[place]]
+
+
+def _repeated_records(table: NDArray[Any]) -> NDArray[np.intp]:
+    """Equal rows are copies only where some column is too fine for them to be equal by chance."""
+    distinct, item = np.unique(table, axis=0, return_inverse=True)
+    values = max(len(np.unique(column)) for column in distinct.T)
+    if values > max(_IDENTIFYING_VALUES, len(distinct) / 2):
+        return pd.factorize(item.ravel())[0]
+    return np.arange(len(table))
