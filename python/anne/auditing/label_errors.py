@@ -18,6 +18,7 @@ from anne.data.labels.probabilities import (
     number_classes,
     probability_matrix,
 )
+from anne.encoders.embedding import encode_frame
 from anne.errors import InputError
 
 __all__ = ["NEIGHBOURS", "LabelErrors", "estimate_label_errors", "find_label_errors"]
@@ -49,7 +50,8 @@ def find_label_errors(
     """Gives each sample the probability that its label is wrong, and suggests a label.
 
     Args:
-        features: N×d embeddings: an array, a DataFrame or a tensor on any device.
+        features: N×d embeddings: an array, a DataFrame or a tensor on any device. Or a
+            DataFrame of records, with columns of mixed types or with gaps.
         labels: The N given labels: integers, names or categories. Some may be missing.
         probs: N×C class probabilities from a model that was not trained on the row it judges.
             By default a linear model is cross-validated on `features`.
@@ -66,7 +68,9 @@ def find_label_errors(
     Warns:
         LabelErrorWarning: Where the features say little or nothing, or the rows are few.
     """
-    found = estimate_label_errors(features, labels, probs, classes=classes)
+    records = _is_mixed_table(features)
+    features = encode_frame(features) if records else features
+    found = estimate_label_errors(features, labels, probs, classes=classes, records=records)
     for caveat in found.warnings:
         warnings.warn(f"{caveat['code']}: {caveat['message']}", LabelErrorWarning, stacklevel=2)
     return found.frame
@@ -124,6 +128,13 @@ def estimate_label_errors(
     if isinstance(labels, pd.Series):
         frame.index = labels.index
     return LabelErrors(frame, found.disagreement, found.caveats, names, beliefs)
+
+
+def _is_mixed_table(features: Any) -> bool:
+    if not isinstance(features, pd.DataFrame) or features.empty:
+        return False
+    all_numbers = all(dtype.kind in "fiu" for dtype in features.dtypes)
+    return not all_numbers or bool(features.isna().any(axis=None))
 
 
 def _like(labels: Any, values: NDArray[np.object_]) -> "pd.Series[Any]":

@@ -16,10 +16,10 @@ TREE_DEPTH, TREE_ROUNDS = 4, 100
 # Mistakes. Sharp opinions with many mistakes fit about as well as soft ones with few, so the sum of
 # the opinions' weights is pulled to SHARPNESS: each comes roughly calibrated, and they overlap.
 SHARPNESS = 1.3
-# Regularisation makes the opinions softer among few rows: by half, at this many.
+# Regularisation makes the opinions softer among few rows: by half at this many, if wide.
 SOFTENING_ROWS = 100
 # In nats per row, for a sum that is off by 1. The freer a model, the less likelihood can settle it.
-RANDOM_PULL, PAIRED_PULL, HUMAN_PULL = 0.003, 0.05, 0.3
+LOOSE_PULL, FIRM_PULL = 0.003, 0.3
 # The most, and the spread of a half-normal prior below it. At 1 a labeller would merely sample from
 # the model, and any label could be called a mistake.
 MAX_RESEMBLANCE, RESEMBLANCE_SPREAD = 0.35, 0.1
@@ -42,7 +42,7 @@ REVIEW_EXPONENT, LEAST_REVIEWED = 2.5, 0.05
 
 # Warnings. To count as a signal, the features must predict the labels better than class frequencies
 # do, by this over all rows.
-SIGNAL_NATS = 4
+SIGNAL_NATS = 5
 # The share of rows whose true class the model expects to miss.
 WEAK_CONFUSION = 0.1
 FEW_ROWS, FEW_ROWS_IN_CLASS = 200, 10

@@ -62,11 +62,11 @@ def _without_blank_rows(
 
 def _estimate(models: Models) -> Estimate:
     given, weight, known = models.given, models.voters.weight, models.voters.weight > 0
-    first = explain(models.from_all_labels(), weight, RANDOM)
+    first = explain(models.from_all_labels(), weight, RANDOM, models.sharpness)
     opinions = models.from_posteriors(screen(models, first), first.shortlist)
-    random = explain(opinions, weight, RANDOM)
+    random = explain(opinions, weight, RANDOM, models.sharpness)
     # An account with more mistakes cannot need softer opinions.
-    human = explain(opinions, weight, HUMAN, random.sharpness)
+    human = explain(opinions, weight, HUMAN, max(models.sharpness, random.sharpness))
     patterned = _share_of_human(random, human, models)
     found = random.mixed_with(human, patterned)
     found = found.capped(limit_for_rare_classes(found, models.voters, given))
@@ -75,7 +75,8 @@ def _estimate(models: Models) -> Estimate:
     needs_review = found.error > review_threshold(found.error[known], disagreement, patterned)
     signal = evidence.has_signal(first, given, weight)
     # Features that hardly separate the classes fit any error rate, so they support none.
-    support = min(evidence.separation(found, given, weight) / constants.FULL_SEPARATION, 1) ** 2
+    apart = max(evidence.separation(first, given, weight), evidence.gap(opinions, given, weight))
+    support = min(apart / constants.FULL_SEPARATION, 1) ** 2
     found = found.capped(found.error * support * signal * known)
 
     weak = support < 1 or 1 - found.prior.max(axis=0)[known].mean() > constants.WEAK_CONFUSION

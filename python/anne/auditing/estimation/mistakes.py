@@ -40,9 +40,9 @@ class MistakeModel:
     pull: float
 
 
-RANDOM = MistakeModel(by_pair=False, by_sample=False, pull=constants.RANDOM_PULL)
-PAIRED = MistakeModel(by_pair=True, by_sample=False, pull=constants.PAIRED_PULL)
-HUMAN = MistakeModel(by_pair=True, by_sample=True, pull=constants.HUMAN_PULL)
+RANDOM = MistakeModel(by_pair=False, by_sample=False, pull=constants.LOOSE_PULL)
+PAIRED = MistakeModel(by_pair=True, by_sample=False, pull=constants.FIRM_PULL)
+HUMAN = MistakeModel(by_pair=True, by_sample=True, pull=constants.FIRM_PULL)
 
 
 @dataclass(frozen=True)
@@ -99,11 +99,12 @@ class _State(NamedTuple):
 
 
 def explain(
-    listed: Shortlist, weight: Floats, model: MistakeModel, least_sharpness: float = 0
+    listed: Shortlist, weight: Floats, model: MistakeModel, sharpness: float
 ) -> Explanation:
-    """Fits `model` to the labelled rows, each counting as its `weight`."""
-    usual = constants.SHARPNESS * (1 + constants.SOFTENING_ROWS / max(weight.sum(), 20))
-    sharpness = max(float(usual), least_sharpness)
+    """Fits `model` to the labelled rows, each counting as its `weight`.
+
+    The sum of the opinions' weights is pulled to `sharpness`.
+    """
     known = np.flatnonzero(listed.given >= 0)
     rows, weight = listed.take(known), weight[known]
     sample = np.sort(np.random.default_rng(0).permutation(len(known))[:_ROWS_FITTED])

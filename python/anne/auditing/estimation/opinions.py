@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
+from anne.auditing.estimation import constants
 from anne.auditing.estimation.constants import FOLDS
 from anne.auditing.estimation.linear import (
     Examples,
@@ -41,6 +42,12 @@ class Models:
     fitted_once: dict[str, NDArray[Any]]
     given: NDArray[np.int64]
     width: int
+
+    @property
+    def sharpness(self) -> float:
+        """What the opinions' weights should add up to. Few rows for the width make them softer."""
+        softening = min(constants.SOFTENING_ROWS, 3 * self.points.shape[1])
+        return constants.SHARPNESS * (1 + softening / max(float(self.voters.weight.sum()), 20))
 
     def without(self, held_out: int) -> "Models":
         return replace(self, voters=self.voters.without(held_out))

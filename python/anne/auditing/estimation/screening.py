@@ -5,12 +5,14 @@ it learns any pattern in the mistakes as the truth. One that learns only the lab
 exposes a pattern, but blames its own confusions on the labeller. The two are averaged.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
 from anne.auditing.estimation import constants
-from anne.auditing.estimation.evidence import advantage, log_odds
+from anne.auditing.estimation.evidence import advantage, gap, log_odds
 from anne.auditing.estimation.linear import Floats
 from anne.auditing.estimation.mistakes import PAIRED, RANDOM, Explanation, explain
 from anne.auditing.estimation.opinions import Models
@@ -32,7 +34,9 @@ def screen(models: Models, first: Explanation) -> list[Floats]:
     if small and len(np.unique(fold[models.given >= 0])) == constants.FOLDS:
         parts = [models.without(held_out) for held_out in range(constants.FOLDS)]
         trusting = [
-            explain(part.from_all_labels(first.shortlist), part.voters.weight, RANDOM)
+            explain(
+                part.from_all_labels(first.shortlist), part.voters.weight, RANDOM, part.sharpness
+            )
             for part in parts
         ]
         selective = list(map(_from_agreed_labels, parts, trusting))
@@ -51,7 +55,10 @@ def _from_agreed_labels(models: Models, trusting: Explanation) -> Explanation:
     # A class that never wins the guess still keeps its more typical rows.
     usual = np.bincount(given, support * weight) / (np.bincount(given, weight) + 1e-9)
     agreed = (guess == models.given) | (support > usual[given])
-    return explain(models.from_agreed_labels(agreed, guess, listed), weight, PAIRED)
+    opinions = models.from_agreed_labels(agreed, guess, listed)
+    # Only a gap between the classes is a reason to believe sharp opinions.
+    pull = PAIRED.pull * gap(opinions, models.given, weight) ** 2
+    return explain(opinions, weight, replace(PAIRED, pull=pull), models.sharpness)
 
 
 def _held_out(by_fold: list[Explanation], fold: NDArray[np.intp]) -> Explanation:
