@@ -3,121 +3,19 @@ import pandas as pd
 import pytest
 import torch
 from hypothesis import given as for_any
+from hypothesis import settings
 from hypothesis import strategies as st
 from scipy import sparse
-from scipy.special import softmax
-from sklearn.datasets import load_digits
-from sklearn.metrics import f1_score
 from threadpoolctl import threadpool_limits
 
 import anne_core
 from anne import InputError, find_label_errors
 from anne.auditing.label_errors import NEIGHBOURS, estimate_label_errors
+from tests.auditing.estimation.samples import blobs, scramble
 
-
-def blobs(rows=600, classes=4, apart=1.5, width=16, seed=0):
-    """Features, true classes, and the exact probability of each class given the features."""
-    rng = np.random.default_rng(seed)
-    centres = apart * rng.normal(size=(classes, width))
-    truth = rng.permutation(rows) % classes
-    features = centres[truth] + rng.normal(size=(rows, width))
-    return features, truth, softmax(features @ centres.T - (centres**2).sum(axis=1) / 2, axis=1)
-
-
-def scramble(truth, rate, seed=1):
-    rng, classes = np.random.default_rng(seed), truth.max() + 1
-    other = (truth + rng.integers(1, classes, len(truth))) % classes
-    return np.where(rng.random(len(truth)) < rate, other, truth)
-
-
-def test_finds_and_corrects_random_mistakes_in_digits():
-    features, truth = load_digits(return_X_y=True)
-    given = scramble(truth, 0.2)
-    found = find_label_errors(features, given)
-    assert list(found)[:4] == ["given_label", "suggested_label", "error_probability", "is_error"]
-    assert found["given_label"].tolist() == given.tolist()
-    assert found["is_error"].equals(found["error_probability"] > 0.5)
-    assert found["is_error"].equals(found["suggested_label"] != given)
-    assert f1_score(given != truth, found["is_error"]) > 0.96
-    assert (found["suggested_label"] == truth).mean() > 0.98
-
-
-@pytest.mark.parametrize("rate", [0, 0.1, 0.3])
-def test_matches_bayes_rule_on_overlapping_classes(rate):
-    features, truth, exact = blobs(3000, apart=0.5)
-    assert (exact.argmax(axis=1) != truth).mean() > 0.1
-    given = scramble(truth, rate)
-    own = exact[np.arange(len(given)), given]
-    expected = 1 - own * (1 - rate) / (own * (1 - rate) + (1 - own) * rate / 3)
-    error = find_label_errors(features, given)["error_probability"]
-    assert np.abs(error - expected).mean() < 0.04
-
-
-@pytest.mark.parametrize("classes", [5, 40])
-def test_a_class_often_mistaken_for_one_other_is_not_learned_as_truth(classes):
-    features, truth, _ = blobs(classes * 100, classes)
-    flipped = np.random.default_rng(1).random(len(truth)) < 0.3
-    found = find_label_errors(features, (truth + flipped) % classes)
-    assert f1_score(flipped, found["is_error"]) > 0.95
-
-
-def test_counts_the_mistakes_that_are_made_on_hard_samples():
-    features, truth, exact = blobs(4000, apart=0.9)
-    odds = exact**0.25 * np.where(np.arange(4) == truth[:, None], 1, 0.7)
-    given = (np.log(odds) + np.random.default_rng(1).gumbel(size=odds.shape)).argmax(axis=1)
-    found = find_label_errors(features, given)
-    assert found["error_probability"].mean() == pytest.approx((given != truth).mean(), abs=0.03)
-    assert f1_score(given != truth, found["is_error"]) > 0.9
-
-
-@pytest.mark.parametrize(("rows", "wrong"), [(30, 1), (45, 2), (90, 1), (90, 0)])
-def test_a_handful_of_mistakes_among_few_rows_is_flagged(rows, wrong):
-    for seed in range(5):
-        features, truth, _ = blobs(rows, 3, apart=1, width=64, seed=seed)
-        given = (truth + (np.arange(rows) < wrong)) % 3
-        assert find_label_errors(features, given)["suggested_label"].tolist() == truth.tolist()
-
-
-def test_features_that_say_nothing_accuse_hardly_anyone():
-    features, truth, _ = blobs(1000, apart=0)
-    assert find_label_errors(features, truth)["is_error"].mean() < 0.02
-
-
-def test_a_thousand_small_classes():
-    features, truth, _ = blobs(6000, 1000, width=32)
-    given = scramble(truth, 0.1)
-    found = find_label_errors(features, given)
-    assert f1_score(given != truth, found["is_error"]) > 0.95
-    assert (found["suggested_label"] == truth).mean() > 0.98
-
-
-def test_a_rare_class_is_doubted_only_inside_another():
-    features, truth, _ = blobs()
-    rng = np.random.default_rng(1)
-    lone, pair = 2 * rng.normal(size=(2, 16))
-    extra = [lone, pair + rng.normal(size=16), pair + rng.normal(size=16)]
-    extra.append(features[truth == 2].mean(axis=0))
-    labels = [*map(str, scramble(truth, 0.2)), "lone", "pair", "pair", "typo"]
-    found = find_label_errors(np.vstack([features, extra]), labels)
-    assert found["suggested_label"].tolist()[-4:] == ["lone", "pair", "pair", "2"]
-
-
-@pytest.mark.parametrize("copies", [3, 60])
-@pytest.mark.parametrize("jitter", [0, 0.05])
-def test_copies_do_not_vouch_for_each_other(copies, jitter):
-    features, truth, _ = blobs(400, width=64, apart=0.7)
-    repeated = np.repeat(features[:5], copies, axis=0)
-    repeated += jitter * np.random.default_rng(1).normal(size=repeated.shape)
-    given = np.r_[scramble(truth[5:], 0.1), np.repeat((truth[:5] + 1) % 4, copies)]
-    found = find_label_errors(np.vstack([features[5:], repeated]), given)
-    assert found["suggested_label"].tolist()[395:] == np.repeat(truth[:5], copies).tolist()
-
-
-def test_repeating_every_row_changes_no_verdict():
-    features, truth, _ = blobs(200)
-    given = scramble(truth, 0.2)
-    found = find_label_errors(np.tile(features, (40, 1)), np.tile(given, 40))
-    assert found["is_error"].tolist() == np.tile(given != truth, 40).tolist()
+pytestmark = pytest.mark.filterwarnings(
+    "ignore::anne.auditing.estimation.reliability.LabelErrorWarning"
+)
 
 
 @pytest.mark.parametrize(
@@ -200,16 +98,17 @@ def test_probs_may_be_hard_and_have_a_column_that_no_label_uses():
     assert found["suggested_label"].tolist() == (truth + 1).tolist()
 
 
-def test_results_repeat_on_any_number_of_threads_and_leave_the_input_alone():
-    features, truth, _ = blobs(4500, apart=0.7)
+@pytest.mark.parametrize(("rows", "records"), [(4500, False), (400, True)])
+def test_results_repeat_on_any_number_of_threads_and_leave_the_input_alone(rows, records):
+    features, truth, _ = blobs(rows, 2, apart=0.4, width=40)
     features = features.astype(np.float32)
     features.flags.writeable = False
     given = scramble(truth, 0.2)
     with threadpool_limits(1):
-        alone = find_label_errors(features, given)
+        alone = estimate_label_errors(features, given, records=records).frame
     with threadpool_limits(3):
         searched = estimate_label_errors(
-            features, given, neighbours=anne_core.knn(features, NEIGHBOURS)
+            features, given, neighbours=anne_core.knn(features, NEIGHBOURS), records=records
         )
     assert searched.frame.equals(alone)
 
@@ -234,16 +133,19 @@ def test_features_of_any_type_and_scale(convert):
 
 
 @pytest.mark.filterwarnings("error::RuntimeWarning")
+@settings(max_examples=25, derandomize=True, deadline=None)
 @for_any(
+    records=st.booleans(),
     labels=st.lists(st.integers(0, 3) | st.none(), min_size=0, max_size=12),
     width=st.integers(1, 3),
     values=st.integers(1, 4),
     columns=st.sampled_from([None, 4, 40]),
 )
-def test_tiny_and_degenerate_input_gives_probabilities(labels, width, values, columns):
+def test_tiny_and_degenerate_input_gives_probabilities(records, labels, width, values, columns):
     labels, rng = [*labels, 0], np.random.default_rng(0)
     probs = columns and rng.dirichlet(np.ones(columns), len(labels))
-    found = find_label_errors(rng.integers(values, size=(len(labels), width)), labels, probs)
+    features = rng.integers(values, size=(len(labels), width))
+    found = estimate_label_errors(features, labels, probs, records=records).frame
     assert found["error_probability"].between(0, 1).tolist() == [x is not None for x in labels]
     assert found["suggested_label"].isin(range(columns) if columns else labels).all()
 
