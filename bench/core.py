@@ -1,6 +1,6 @@
 """Times the core beside its peers in one run, checks that all agree, and draws a chart.
 
-    python -m bench.core [--shared DIR] [--only WORD] [--out DIR]
+    python -m bench.core [--data DIR] [--only WORD] [--out DIR]
 
 Every measurement has a process of its own, so that no library's threads or memory disturb another
 case. The exit status is 1 if a target is missed.
@@ -9,7 +9,6 @@ case. The exit status is 1 if a target is missed.
 import argparse
 import multiprocessing
 import os
-import subprocess
 import sys
 import time
 from collections.abc import Callable
@@ -19,6 +18,7 @@ from typing import Any
 from unittest import mock
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 import anne_core
@@ -120,11 +120,27 @@ CASES = [
 ]
 
 
-def write_inputs(shared: Path, folder: Path) -> str:
-    embeddings = shared / "data/cifar10n/train.npy"
-    if embeddings.exists():
-        subprocess.run([sys.executable, shared / "features.py", folder], check=True)
-        np.save(folder / "embeddings.npy", np.load(embeddings).astype(np.float32))
+def write_real_inputs(cifar10n: Path, folder: Path) -> None:
+    """The embeddings, and features that look like a network's early and late in training."""
+    embeddings = np.load(cifar10n / "train.npy").astype(np.float32)
+    table, random = pd.read_csv(cifar10n / "train.csv"), np.random.default_rng(0)
+    mixed = embeddings @ random.standard_normal((embeddings.shape[1], 512), np.float32)
+    gains = random.lognormal(sigma=0.5, size=512).astype(np.float32)
+    relu = (mixed / mixed.std() + 0.5).clip(min=0) * gains
+    class_means = pd.DataFrame(relu).groupby(table["clean"]).transform("mean").to_numpy(np.float32)
+    arrays = {
+        "embeddings": embeddings,
+        "relu": relu,
+        "collapsed": np.ascontiguousarray(0.83 * class_means + 0.17 * relu),
+        "labels": pd.factorize(table["worst"], sort=True)[0],
+    }
+    for name, array in arrays.items():
+        np.save(folder / f"{name}.npy", array)
+
+
+def write_inputs(data: Path | None, folder: Path) -> str:
+    if data is not None:
+        write_real_inputs(data / "cifar10n", folder)
         return "DINOv2 embeddings of CIFAR-10, and features made from them"
     for kind, d in [("embeddings", 384), ("relu", 512), ("collapsed", 512)]:
         features, labels = _inputs.make(kind, ROWS, d, classes=10)
@@ -158,15 +174,16 @@ def main() -> int:
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--shared", type=Path, default="../shared", help="real inputs, if present")
+    parser.add_argument("--data", type=Path, help="the folder of docs/public-data.md")
+    parser.add_argument(
+        "--shared", dest="data", type=lambda above: Path(above, "data"), help="the folder above it"
+    )
     parser.add_argument("--only", default="", help="run the cases whose title has this word")
     parser.add_argument("--out", type=Path, default="build/bench")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     info = anne_core.build_info()
-    print(
-        f"{write_inputs(options.shared, options.out)}; {info['simd']}, {info['threads']} threads\n"
-    )
+    print(f"{write_inputs(options.data, options.out)}; {info['simd']}, {info['threads']} threads\n")
     print(
         "| Case | Ours, s | Peers, s | Times the fastest of them | Target | Extra MB |\n"
         + "|---" * 6
