@@ -39,19 +39,13 @@ def labelled_data(kind, root):
     [("folder", "sym"), ("damaged rows", "idn"), ("named rows", "asym"), ("plain rows", "idn")],
 )
 def test_the_saved_labels_repeat_the_run(tmp_path, monkeypatch, kind, noise, limit):
-    monkeypatch.setattr("anne.runs.folder.draw_curves", lambda _: Unsaved())
+    monkeypatch.setattr("anne.runs.folder.save_overview", lambda path, *_: path.touch())
     given = labelled_data(kind, tmp_path) | {"limit": limit, "holdout": 0.2, "method": "ce"}
     first = quick(**given, noise=f"{noise}:0.5", out=tmp_path / "run")
     saved = {"labels": tmp_path / "run/noisy_labels.csv", "true_label_column": "true_label"}
     second = quick(**given | saved)
     assert second.summary["wrong_labels"] == first.summary["wrong_labels"] > 0
     assert same_weights(first.model, second.model)
-
-
-class Unsaved:
-    def savefig(self, path):
-        """Drawing takes longer than these runs."""
-        path.touch()
 
 
 def test_open_set_samples_are_trained_on_and_count_as_wrong(tmp_path):

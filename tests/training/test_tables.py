@@ -7,6 +7,7 @@ import torch
 from torch import nn
 
 import anne
+from anne.cli.predict import predict
 
 QUICK = {"epochs": 4, "batch_size": 16, "progress": False, "device": "cpu"}
 
@@ -146,3 +147,14 @@ def test_an_answer_is_trained_on_whatever_the_network_thinks(choices):
     assert set(found.loc[found["verified"], "verdict"]) == {"clean"}
     plain = anne.train(features, labels=labels, **options | {"holdout": 0}).samples
     assert plain["verdict"][0] != "clean"
+
+
+def test_predict_writes_every_probability_and_the_summary_has_every_class(run, tmp_path):
+    trained, folder = run
+    (new := shoppers(200, 1)).to_csv(tmp_path / "new.csv")
+    predict(folder, str(tmp_path / "new.csv"), tmp_path / "p.csv", probabilities=True)
+    table = pd.read_csv(tmp_path / "p.csv")
+    assert list(table)[3:] == ["p_leaves", "p_stays"]
+    np.testing.assert_allclose(table.iloc[:, 3:], probabilities(trained.classifier, new), atol=1e-4)
+    counts = pd.crosstab(new["label"], table["label"]).to_numpy().tolist()
+    assert trained.summary["confusion_matrix"] == counts

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
 from anne.cli.options import Device, IdColumn, option
 from anne.runtime.files import check_new, write_new
@@ -23,6 +23,9 @@ def predict(
     split: Annotated[
         str | None, option("NAME", "Which split of DATA, such as test. Default: train.")
     ] = None,
+    probabilities: Annotated[
+        bool, Option("--probabilities", help="Add each class's probability, as p_CLASS.")
+    ] = False,
     device: Device = None,
 ) -> None:
     """Label new data with the model of a run."""
@@ -32,6 +35,8 @@ def predict(
     from anne.inference.classifier import load
 
     classifier = load(run, device=device)
-    table = classifier.predict(data, id_column=id_column, text_column=text_column, split=split)
-    write_new(out, partial(write_table, table.round({"confidence": 4})))
+    table = classifier.predict(
+        data, probabilities=probabilities, id_column=id_column, text_column=text_column, split=split
+    )
+    write_new(out, partial(write_table, table.round(dict.fromkeys(table.columns[2:], 4))))
     print(f"The predictions ({len(table):,}) are in {out}.")

@@ -157,6 +157,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
             f"{summary['scored_on'].capitalize()} accuracy{caveat}: "
             f"{summary['last_accuracy']:.2f}% (best epoch {summary['best_accuracy']:.2f}%)."
         )
+    if "per_class" in summary:
+        lines += _describe_classes(summary)
     if "last_ilsvrc12_top5" in summary:
         lines.append(
             f"Top-5 accuracy: {summary['last_top5']:.2f}%. ILSVRC12: "
@@ -169,6 +171,17 @@ def describe(summary: dict[str, Any]) -> list[str]:
         if "wrong_labels" in summary:
             lines.append(describe_catch(summary))
     return lines
+
+
+def _describe_classes(summary: dict[str, Any]) -> list[str]:
+    low, high = summary["accuracy_interval"]
+    scored = [entry for entry in summary["per_class"] if entry["samples"]]
+    worst = min(scored, key=lambda entry: entry["recall"])
+    return [
+        f"At 95%, it lies between {low:.1f}% and {high:.1f}%. Balanced accuracy: "
+        f"{summary['balanced_accuracy']:.1f}%. The class found least is {worst['label']!r}: "
+        f"{worst['recall']:.1f}% of {worst['samples']:,}. curves.png shows the others."
+    ]
 
 
 def describe_catch(summary: dict[str, Any]) -> str:

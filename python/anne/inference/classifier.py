@@ -49,12 +49,18 @@ class Classifier:
         # Release 0.1 pickled the card under the second name.
         Classifier.__init__(self, state["model"], state.get("card") or state["_blueprint"])
 
-    def predict(self, data: Any, **options: Any) -> pd.DataFrame:
-        """Each sample's `id`, `label` and `confidence`. It takes what `predict_proba` takes."""
+    def predict(self, data: Any, *, probabilities: bool = False, **options: Any) -> pd.DataFrame:
+        """Each sample's `id`, `label` and `confidence`. It takes what `predict_proba` takes.
+
+        With `probabilities`, a column `p_CLASS` follows for each class.
+        """
         table = self.predict_proba(data, **options)
         probs = table.to_numpy()
         labels = pd.Series(self.classes).to_numpy()[probs.argmax(axis=1)]
-        return pd.DataFrame({"id": table.index, "label": labels, "confidence": probs.max(axis=1)})
+        result = pd.DataFrame({"id": table.index, "label": labels, "confidence": probs.max(axis=1)})
+        return (
+            result.join(table.reset_index(drop=True).add_prefix("p_")) if probabilities else result
+        )
 
     def predict_proba(
         self,

@@ -15,7 +15,7 @@ from anne.errors import InputError
 from anne.inference.model_file import FORMAT_VERSION, MODEL_FILE, read_model
 from anne.runs.board import Board
 from anne.runs.checkpoint import Checkpoint, read_checkpoint
-from anne.runs.curves import draw_curves
+from anne.runs.overview import save_overview
 from anne.runtime.files import write_whole
 
 _SETTINGS, _METRICS, _SUMMARY = "settings.json", "metrics.jsonl", "summary.json"
@@ -114,11 +114,10 @@ class RunFolder:
         history: list[dict[str, Any]],
         summary: dict[str, Any],
     ) -> None:
-        curves = draw_curves({summary["method"]: history})
         with self._writing():
             self._write(MODEL_FILE, lambda path: path.write_bytes(model))
             self._write("samples.csv", lambda path: write_table(samples, path))
-            self._write("curves.png", curves.savefig)
+            self._write("curves.png", lambda path: save_overview(path, summary, samples, history))
             self._write_json(_SUMMARY, summary)  # last: it marks the run as finished
             (self.path / _PREVIOUS).unlink(missing_ok=True)
 

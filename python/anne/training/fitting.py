@@ -23,6 +23,7 @@ from anne.runtime.launch import in_turns
 from anne.runtime.processes import Team
 from anne.runtime.progress import say
 from anne.training.assembly import set_up
+from anne.training.class_report import class_report
 from anne.training.display import Display
 from anne.training.reading import read_splits
 from anne.training.resume import fingerprints, require_same_data
@@ -102,6 +103,7 @@ def fit(
     summary = saved.summary or (
         {"method": settings.method}
         | scorer.summary(history, verdicts)
+        | _report_classes(trainer, splits, feeds.scored)
         | {"seconds": round(time.perf_counter() - start, 1)}
     )
     network = trainer.network
@@ -119,6 +121,13 @@ def fit(
         )
     classifier = Classifier(network, card)
     return Run(network, splits.classes, asdict(settings), history, summary, verdicts, classifier)
+
+
+def _report_classes(trainer: Trainer, splits: Splits, scored: dict[str, Feed]) -> dict[str, Any]:
+    if (name := next(iter(splits.scored), None)) is None:
+        return {}
+    predicted = trainer.infer(scored[name])[1].argmax(dim=1).cpu().numpy()
+    return class_report(splits.scored[name].labels, predicted, splits.classes)
 
 
 def _restore(trainer: Trainer, saved: SavedState) -> list[Record]:
