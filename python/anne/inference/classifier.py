@@ -22,6 +22,7 @@ from anne.errors import InputError
 from anne.feeding.feeds import plain_batches
 from anne.inference.model_file import MODEL_FILE, ModelCard, read_model
 from anne.models import CUSTOM, build_network
+from anne.models.blend import BLEND, blend_like
 from anne.runtime.devices import pick_device
 from anne.runtime.progress import counting, say, showing
 
@@ -129,13 +130,12 @@ def load(
     if card.model != CUSTOM and model is not None:
         raise InputError(f"{path} is of {card.model}, so leave out model=.")
     with torch.random.fork_rng([]):  # The initial weights are overwritten at once.
-        network = build_network(
-            card.model if model is None else model,
-            card.form,
-            len(card.classes),
-            weights["mean"],
-            weights["deviation"],
-        )
+        if card.model == BLEND:
+            network = blend_like(weights)
+        else:
+            scaling = weights["mean"], weights["deviation"]
+            named = card.model if model is None else model
+            network = build_network(named, card.form, len(card.classes), *scaling)
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:

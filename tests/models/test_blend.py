@@ -1,0 +1,39 @@
+"""Learners as tensors."""
+
+import torch
+from torch import nn
+
+import anne
+from anne.inference.model_file import ModelCard, serialise
+from anne.models.blend import BLEND, Kernel, blend, linear
+from anne.models.mlp import mlp
+from anne.models.trees import Trees
+
+
+def one_tree():
+    columns, thresholds = torch.tensor([[0, 1, 2]]), torch.tensor([[0.0, -1, 1]])
+    return Trees(columns, thresholds, torch.tensor([[1.0, 2, 3, 4]]), torch.tensor([[0.0, 1]]))
+
+
+def every_kind():
+    """A blend of 3 features and 2 classes."""
+    torch.manual_seed(0)
+    members = {
+        "network": (nn.Sequential(mlp((3,))[0], nn.Linear(128, 2)), 0.4),
+        "linear": (linear(torch.randn(2, 3), torch.randn(2)), 0.3),
+        "kernel": (Kernel(torch.randn(5, 3), torch.rand(3), torch.randn(5, 2)), 0.2),
+        "trees": (one_tree(), 0.1),
+    }
+    return blend(members, torch.randn(2), torch.randn(3), 1 + torch.rand(3)).eval()
+
+
+def test_a_tree_sends_a_tie_to_the_first_child():
+    inputs = torch.tensor([[0.0, -1, 9], [-1, 0, 9], [1, 9, 1], [1, 9, 2]])
+    assert one_tree()(inputs).tolist() == [[0, 1], [0, 2], [0, 3], [0, 4]]
+
+
+def test_a_blend_is_stored_and_loaded(tmp_path):
+    network, inputs = every_kind(), torch.randn(20, 3)
+    content = serialise(ModelCard(BLEND, (3,), ["a", "b"]), network.state_dict())
+    (tmp_path / "model.safetensors").write_bytes(content)
+    assert anne.load(tmp_path, device="cpu").model(inputs).equal(network(inputs))
