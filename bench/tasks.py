@@ -32,7 +32,7 @@ def command_line(description: str | None, seeds: list[int], out: str) -> argpars
         default=Path("/usr/share/datasets/fashion-mnist"),
         help="the four idx files; by default where Debian's dataset-fashion-mnist puts them",
     )
-    parser.add_argument("--cifar10n", type=Path, help="a folder laid out as docs/accuracy.md says")
+    parser.add_argument("--cifar10n", type=Path, help="its folder of docs/public-data.md")
     return parser
 
 

@@ -136,3 +136,17 @@ def test_tasks_go_to_label_studio_and_its_exports_come_back(truth):
         assert dict(zip(found["id"], found["suggested_label"], strict=True)) == answers
         succeed("apply", "t.csv", name, "--out", f"{name}.fixed.csv")
         assert labels_in(f"{name}.fixed.csv") == labels_in("t.csv") | answers
+
+
+def test_find_label_errors_takes_an_entry_for_each_row(truth):
+    features, given = np.load("x.npy"), list(labels_in("t.csv").values())
+    answers = [label if row < 60 else None for row, label in enumerate(truth.values())]
+    found = anne.find_label_errors(features, given, verified=answers)
+    assert found["verified"].tolist() == [row < 60 for row in range(COUNT)]
+    assert (found["suggested_label"] != list(truth.values())).sum() < 5
+    plain = anne.find_label_errors(features, given)
+    pd.testing.assert_frame_equal(
+        anne.find_label_errors(features, given, verified=[None] * COUNT), plain
+    )
+    with pytest.raises(anne.InputError, match="verified needs 600 entries"):
+        anne.find_label_errors(features, given, verified=answers[1:])

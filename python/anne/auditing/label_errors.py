@@ -1,6 +1,7 @@
 """`anne.find_label_errors`: the probability that each label is wrong, and what it should be."""
 
 import warnings
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from anne.auditing.estimation.answers import AnswerModel
 from anne.auditing.estimation.beliefs import Beliefs
 from anne.auditing.estimation.constants import NEIGHBOURS
 from anne.auditing.estimation.estimate import estimate
@@ -45,7 +47,7 @@ class LabelErrors:
 
 
 def find_label_errors(
-    features: Any, labels: Any, probs: Any = None, *, classes: Any = None
+    features: Any, labels: Any, probs: Any = None, *, classes: Any = None, verified: Any = None
 ) -> pd.DataFrame:
     """Gives each sample the probability that its label is wrong, and suggests a label.
 
@@ -57,13 +59,15 @@ def find_label_errors(
             By default a linear model is cross-validated on `features`.
         classes: The label of each column of `probs`. By default integer labels are column
             numbers, and other labels are taken in sorted order.
+        verified: N entries: the label that a person checked, and missing where nobody did. These
+            are never doubted, and teach the model the pattern of the other mistakes.
 
     Returns:
         A row per sample in input order, with the index of `labels` if that is a Series:
         `given_label`, `suggested_label`, `error_probability`, `is_error` where that is above 0.5,
-        `needs_review` for the rows worth a person's time, and `alternative_label`, the likeliest
-        class other than the given one. The suggestion is that class if `is_error`, else the given
-        label. A row with no label gets a suggestion, NaN and no flag.
+        `needs_review` for the rows worth a person's time, `alternative_label`, the likeliest class
+        other than the given one, and `verified`. The suggestion is that class if `is_error`, else
+        the given label. A row with no label gets a suggestion, NaN and no flag.
 
     Warns:
         LabelErrorWarning: Where the features say little or nothing, or the rows are few.
@@ -73,7 +77,18 @@ def find_label_errors(
     found = estimate_label_errors(features, labels, probs, classes=classes, records=records)
     for caveat in found.warnings:
         warnings.warn(f"{caveat['code']}: {caveat['message']}", LabelErrorWarning, stacklevel=2)
-    return found.frame
+    if verified is None:
+        return found.frame.assign(verified=False)
+    if isinstance(verified, Mapping) or len(checked := label_vector(verified, "verified")) != len(
+        found.frame
+    ):
+        raise InputError(
+            f"verified needs {len(found.frame)} entries, missing where nobody checked."
+        )
+    model = AnswerModel(found, finite_matrix(features, "features"), found.frame.index.tolist())
+    return model.update(
+        {row: label for row, label in enumerate(checked) if label is not None}
+    ).frame
 
 
 def estimate_label_errors(
