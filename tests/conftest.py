@@ -1,4 +1,5 @@
 import importlib.util
+import os
 import sys
 from pathlib import Path
 
@@ -13,6 +14,9 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.differing_executors],
 )
 settings.load_profile("seeded")
+
+# Photos train from scratch, here and in every process that a test starts, so no test needs the Hub.
+os.environ["ANNE_PHOTO_ENCODER"] = "none"
 
 
 def pytest_addoption(parser):

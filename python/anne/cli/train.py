@@ -39,7 +39,7 @@ def train(
     verified: Verified = None,
     encoder: Annotated[
         str | None,
-        option("NAME", "Train on this model's cached embeddings, such as facebook/dinov2-small."),
+        option("NAME", "Train on this model's embeddings, or none. Default for photos: DINOv2."),
     ] = None,
     true_label_column: Annotated[
         str | None, option("NAME", "A column of right labels, only to score the selection.")

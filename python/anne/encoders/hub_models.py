@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -21,24 +21,38 @@ from anne.runtime.devices import pick_device
 
 MAX_TOKENS = 256
 # DINOv2 takes any size. An image within the smaller side gains nothing from the larger one.
-_DINO_SIDES = (168, 224)
+DINO_SIDES = (168, 224)
 _LEAST_DECODED_SIDE = 448
 _MAIN_INPUTS = {Images.kind: "pixel_values", Texts.kind: "input_ids"}
+
+
+class HubModel(NamedTuple):
+    model: Any
+    preprocessor: Any  # an image processor, or a tokenizer
+    has_pooler: bool
+
+
+def open_model(name: str, revision: str | None, kind: str, device: str | None) -> HubModel:
+    """A folder has no `revision`."""
+    where = pick_device(device)
+    with blaming(name, "cannot be loaded"), _quiet():
+        options = {"revision": revision, "trust_remote_code": False}
+        try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
+            return _load(name, kind, where, options | {"local_files_only": True})
+        except (OSError, ValueError, AttributeError, TypeError) as error:
+            if revision is None or isinstance(error, InputError):
+                raise
+            return _load(name, kind, where, options)
 
 
 def load(
     name: str, revision: str | None, kind: str, device: str | None
 ) -> Callable[[Inputs], Vectors]:
-    """A function from a batch to its vectors. A folder has no `revision`."""
-    where = pick_device(device)
-    with blaming(name, "cannot be loaded"), _quiet():
-        options = {"revision": revision, "trust_remote_code": False}
-        try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
-            run = _load(name, kind, where, options | {"local_files_only": True})
-        except (OSError, ValueError, AttributeError, TypeError) as error:
-            if revision is None or isinstance(error, InputError):
-                raise
-            run = _load(name, kind, where, options)
+    """A function from a batch to its vectors."""
+    model, preprocessor, has_pooler = open_model(name, revision, kind, device)
+    run: Callable[[Any], torch.Tensor] = partial(_encode_texts, model, preprocessor)
+    if kind == Images.kind:
+        run = partial(_encode_images, model, preprocessor, has_pooler)
 
     def encode(batch: Inputs) -> Vectors:
         with blaming(name, f"failed on these {kind}"), torch.inference_mode():
@@ -57,9 +71,7 @@ def batching_order(inputs: Inputs, rows: list[int]) -> list[int]:
     return sorted(rows, key=lambda row: -len(inputs.values[row]))
 
 
-def _load(
-    name: str, kind: str, device: torch.device, options: dict[str, Any]
-) -> Callable[[Any], torch.Tensor]:
+def _load(name: str, kind: str, device: torch.device, options: dict[str, Any]) -> HubModel:
     import transformers
 
     model, report = transformers.AutoModel.from_pretrained(
@@ -83,18 +95,18 @@ def _load(
     model = model.to(device).eval()
     if kind == Images.kind:
         loader: Any = transformers.AutoImageProcessor
-        return partial(_encode_images, model, loader.from_pretrained(name, **options), not missing)
+        return HubModel(model, loader.from_pretrained(name, **options), not missing)
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **options)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):  # What it makes up from no files.
         raise FileNotFoundError("its tokenizer's files are missing")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    return partial(_encode_texts, model, tokenizer)
+    return HubModel(model, tokenizer, not missing)
 
 
 def _encode_images(model: Any, processor: Any, has_pooler: bool, batch: Images) -> torch.Tensor:
     def pixels_of(row: int) -> torch.Tensor:
         image = batch.open(row, _LEAST_DECODED_SIDE)
-        if model.config.model_type.startswith("dinov2"):
+        if is_dino(model):
             return _dino_pixels(image, processor)
         pixels: torch.Tensor = processor(images=image, return_tensors="pt")["pixel_values"]
         return pixels[0]
@@ -104,17 +116,27 @@ def _encode_images(model: Any, processor: Any, has_pooler: bool, batch: Images) 
     vectors: dict[int, torch.Tensor] = {}
     for shape in {image.shape for image in pixels}:
         rows = [row for row, image in enumerate(pixels) if image.shape == shape]
-        output = model(pixel_values=torch.stack([pixels[row] for row in rows]).to(model.device))
-        if not has_pooler or (pooled := output.get("pooler_output")) is None:
-            states = output.last_hidden_state
-            pooled = states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
-        vectors.update(zip(rows, pooled.flatten(1), strict=True))
+        alike = torch.stack([pixels[row] for row in rows]).to(model.device)
+        vectors.update(zip(rows, pooled_vectors(model, has_pooler, alike), strict=True))
     return torch.stack([vectors[row] for row in range(len(batch))])
+
+
+def pooled_vectors(model: Any, has_pooler: bool, prepared: torch.Tensor) -> torch.Tensor:
+    output = model(pixel_values=prepared)
+    if not has_pooler or (pooled := output.get("pooler_output")) is None:
+        states = output.last_hidden_state
+        pooled = states.mean((2, 3)) if states.ndim == 4 else states.mean(1)
+    vectors: torch.Tensor = pooled.flatten(1)
+    return vectors
+
+
+def is_dino(model: Any) -> bool:
+    return bool(model.config.model_type.startswith("dinov2"))
 
 
 def _dino_pixels(image: Image.Image, processor: Any) -> torch.Tensor:
     """The whole image as a square, since a crop could cut off what the label is about."""
-    small, large = _DINO_SIDES
+    small, large = DINO_SIDES
     if max(image.size) > small:
         image = image.resize((large, large), Image.Resampling.BICUBIC)
     pixels = torch.from_numpy(np.array(image)).permute(2, 0, 1) / 255

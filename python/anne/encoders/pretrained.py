@@ -70,6 +70,10 @@ class PretrainedEncoder(Encoder):
         return encoder
 
     @property
+    def revision(self) -> str | None:
+        return None if self.is_folder else self.fingerprint
+
+    @property
     def identity(self) -> str:
         # The Hub's revision also changes with a model's card.
         return self.fingerprint if self.is_folder else self.name
@@ -83,8 +87,7 @@ class PretrainedEncoder(Encoder):
             from anne.encoders import hub_models  # It imports torch, which takes seconds.
 
             if device not in self._loaded:
-                revision = None if self.is_folder else self.fingerprint
-                self._loaded[device] = hub_models.load(self.name, revision, self.kind, device)
+                self._loaded[device] = hub_models.load(self.name, self.revision, self.kind, device)
             new = hub_models.batching_order(inputs, new)
             with progress.counting(f"Embedding {self.kind}", len(new)) as advance:
                 for start in range(0, len(new), _BATCH_SIZE):

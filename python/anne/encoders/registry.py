@@ -7,6 +7,7 @@ from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
 from anne.data.inputs.network import NetworkInputs
 from anne.data.inputs.records import Records
+from anne.data.inputs.texts import Texts
 from anne.encoders.base import Arrays, Encoder
 from anne.encoders.ngrams import NgramEncoder
 from anne.encoders.pretrained import PretrainedEncoder
@@ -35,10 +36,18 @@ def fit_encoder(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder 
 
 def fit_for_network(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder | None:
     """As `fit_encoder`, except that what a network can take as it is stays so."""
+    if means_no_encoder(name):
+        if isinstance(inputs, Texts):
+            raise InputError("Texts need an encoder. --encoder ngrams has nothing pretrained.")
+        name = None
     if name is None and isinstance(inputs, NetworkInputs):
         return None
     is_matrix = name is None and isinstance(inputs, Records) and inputs.is_matrix
     return fit_encoder(inputs, NumberColumns.name if is_matrix else name)
+
+
+def means_no_encoder(name: str | os.PathLike[str] | None) -> bool:
+    return isinstance(name, str) and name.lower() == "none"
 
 
 def restore_encoder(about: dict[str, Any], arrays: Arrays) -> Encoder:

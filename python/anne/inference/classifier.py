@@ -21,6 +21,7 @@ from anne.encoders.registry import restore_encoder
 from anne.errors import InputError
 from anne.feeding.feeds import plain_batches
 from anne.inference.model_file import MODEL_FILE, ModelCard, read_model
+from anne.inference.photo_network import PhotoNetwork
 from anne.models import CUSTOM, build_network
 from anne.models.blend import BLEND, blend_like
 from anne.runtime.devices import pick_device
@@ -33,18 +34,21 @@ class Classifier:
     """Labels new data as a run would. Get one from `anne.load`, or as `Run.classifier`.
 
     Attributes:
-        model: the network, in eval mode. It maps N×d features (an encoder's vectors, if the run
-            had one), or N×C×H×W pixels from 0 to 255, to logits.
+        model: the network, in eval mode. It maps N×d features (an encoder's vectors, for texts,
+            records or a named encoder), or N×C×H×W pixels from 0 to 255, to logits.
         classes: the label of each logit.
     """
 
     def __init__(self, model: nn.Module, card: ModelCard) -> None:
-        self.model, self.classes = model.eval(), card.classes
+        self._network, self.classes = model.eval(), card.classes
+        self.model = model
+        if card.takes_pixels and card.encoder:
+            self.model = PhotoNetwork(model, card.encoder).eval()
         self._card = card.upgraded(model.get_buffer("mean"))
         self._encoder: Encoder | None = None  # restored on first use, and then kept loaded
 
     def __getstate__(self) -> dict[str, Any]:
-        return {"model": self.model, "card": self._card}
+        return {"model": self._network, "card": self._card}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Release 0.1 pickled the card under the second name.
@@ -92,7 +96,7 @@ class Classifier:
             probs = []
             with torch.no_grad(), counting("Predicting", len(inputs)) as advance:
                 for batch in plain_batches(inputs, cropper, size, device):
-                    probs.append(self.model(batch).softmax(dim=1).cpu())
+                    probs.append(self._network(batch).softmax(dim=1).cpu())
                     advance(len(batch))
         index = pd.Index(dataset.ids, name="id")
         return pd.DataFrame(torch.cat(probs).double().numpy(), index, self.classes)

@@ -40,6 +40,10 @@ class ModelCard:
     feature_columns: Sequence[str] | None = None
     integer_inputs: bool = False
     encoder_arrays: Arrays | None = None
+    takes_pixels: bool = False
+    """Whether the model that the user gets has the encoder in front."""
+    image_size: Sequence[int] | None = None
+    """The height and width that the images of an encoder shared in training."""
 
     @classmethod
     def of(cls, model: str, form: Form, encoder: Encoder | None, **others: Any) -> Self:

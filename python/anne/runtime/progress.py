@@ -1,6 +1,8 @@
 """Notes, and the progress of long passes: a bar in a terminal, occasional lines in a log."""
 
+import sys
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -27,6 +29,14 @@ def say(text: str) -> None:
     """Tells the user, on standard output, inside `showing`."""
     if _visible.get():
         print(text, flush=True)
+
+
+def warn(text: str) -> None:
+    """Tells the user, on standard error, even outside `showing`."""
+    if _visible.get():
+        print(f"Warning: {text}", file=sys.stderr, flush=True)
+    else:
+        warnings.warn(text, stacklevel=2)
 
 
 @contextmanager

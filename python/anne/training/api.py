@@ -64,7 +64,8 @@ def train(
         test: data to score each epoch on, in any form that `data` takes. By default, the test
             split that comes with `data`, if any; "none" leaves that out.
         test_labels: its labels, in any form that `labels` takes.
-        encoder: a Hugging Face model or its folder, to train on its cached embeddings.
+        encoder: a Hugging Face model or its folder, to train on its cached embeddings. Photos
+            get DINOv2 unless a network, recipe, variant or view is chosen, or this is "none".
         model: a network's name, or your own module, which is trained in place.
         device: such as "cpu" or "cuda:1"; by default a CUDA device if there is one.
         out: the folder to keep the run in. Without it nothing is written.

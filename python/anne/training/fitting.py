@@ -25,6 +25,7 @@ from anne.runtime.progress import say
 from anne.training.assembly import set_up
 from anne.training.class_report import class_report
 from anne.training.display import Display
+from anne.training.photos import fine_tuning_offer
 from anne.training.reading import read_splits
 from anne.training.resume import fingerprints, require_same_data
 from anne.training.run import Run
@@ -48,7 +49,7 @@ def fit(
 ) -> Run:
     chosen, module, earlier = check_choices(plan.choices), plan.module, plan.earlier
     splits, encoder = in_turns(
-        team, lambda: read_splits(plan.sources, chosen, module, device, earlier)
+        team, lambda: read_splits(plan.sources, chosen, module, device, earlier, plan.choices)
     )
     start = time.perf_counter()
     trainer, feeds, form = in_turns(
@@ -114,13 +115,18 @@ def fit(
         classes=splits.classes,
         crop_share=settings.crop_share,
         text_column=splits.train.samples.text_column,
+        takes_pixels=splits.has_default_encoder,
+        image_size=splits.image_size,
     )
     if folder and not saved.summary:
         team.by_lead(
             lambda: folder.finish(serialise(card, network.state_dict()), verdicts, history, summary)
         )
+    if splits.has_default_encoder and device.type == "cuda":
+        say(fine_tuning_offer(plan.sources, plan.choices, str(folder.path) if folder else None))
     classifier = Classifier(network, card)
-    return Run(network, splits.classes, asdict(settings), history, summary, verdicts, classifier)
+    model = classifier.model
+    return Run(model, splits.classes, asdict(settings), history, summary, verdicts, classifier)
 
 
 def _report_classes(trainer: Trainer, splits: Splits, scored: dict[str, Feed]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from torch import nn
 from anne.data.dataset import Dataset
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
+from anne.data.inputs.images import Images
 from anne.data.inputs.network import NetworkInputs
 from anne.data.labels.answers import read_answers, with_answers
 from anne.data.labels.noise import parse_noise
@@ -22,6 +23,7 @@ from anne.errors import InputError
 from anne.methods.settings import Settings
 from anne.models.foreign import accepts
 from anne.runtime.progress import say
+from anne.training.photos import default_photo_encoder, embedded
 from anne.training.splits import Splits, make_splits
 
 
@@ -31,6 +33,7 @@ def read_splits(
     module: nn.Module | None,
     device: torch.device,
     earlier: dict[str, Any] | None,
+    choices: dict[str, Any],
 ) -> tuple[Splits, Encoder | None]:
     """`earlier` is the `settings.json` of the run to resume, if there is one."""
     # A run of release 0.1 goes on as it began: with a table's numbers alone, and those as floats.
@@ -43,7 +46,9 @@ def read_splits(
         say(note)  # Now, since embedding may take hours.
     if data.labels is None or all(label is None for label in data.labels):
         raise InputError("The training data has no labels. Give a table of them with --labels.")
-    encoder = _stored_revision(fit_for_network(data.inputs, sources.encoder), earlier)
+    default = default_photo_encoder(data.inputs, sources, choices, earlier)
+    named = None if default else sources.encoder
+    encoder = _stored_revision(fit_for_network(data.inputs, named), earlier)
 
     def for_network(inputs: Inputs, role: str) -> NetworkInputs:
         is_matrix = isinstance(encoder, NumberColumns) and isinstance(inputs, Features)
@@ -61,7 +66,10 @@ def read_splits(
     outside = None
     if outside_source is not None:
         outside = for_network(_read_outside(outside_source, data), "open-set")
-    return make_splits(Loaded(replace(data, inputs=inputs), tests), outside, settings), encoder
+    splits = make_splits(Loaded(replace(data, inputs=inputs), tests), outside, settings)
+    if (default or encoder) and isinstance(data.inputs, Images):
+        splits.image_size = data.inputs.usual_size()
+    return (embedded(splits, default, str(device)), default) if default else (splits, encoder)
 
 
 def _stored_revision(encoder: Encoder | None, earlier: dict[str, Any] | None) -> Encoder | None:

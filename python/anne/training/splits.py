@@ -51,6 +51,8 @@ class Splits:
     reader_notes: list[str] = field(default_factory=list)  # which the user has seen
     notes: list[str] = field(default_factory=list)  # which are yet to be shown
     noisy_labels: pd.DataFrame | None = None  # with synthetic noise: a table that `--labels` reads
+    has_default_encoder: bool = False  # whether photos were embedded without the user asking
+    image_size: tuple[int, int] | None = None  # that the embedded images shared, if they did
 
 
 def make_splits(loaded: Loaded, outside: NetworkInputs | None, settings: Settings) -> Splits:

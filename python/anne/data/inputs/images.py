@@ -4,10 +4,10 @@ import base64
 import io
 import math
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,7 @@ _SIDE_OF_FILES = 64  # what a network sees by default of images that are large, 
 _MOST_BYTES_HELD_OF_FILES = 256 << 20  # past this, memory must not grow with a folder
 _FLATTENED_SHAPE = (32, 32, 3)
 _FILES_COMPARED = 200
+_FILES_MEASURED = 16
 _PATH_MARK = b"path:"  # with which no image format starts
 _PREVIEW_SIDES = {"whole": 1024, "large": 256, "medium": 200, "small": 112, "tiny": 72}
 
@@ -40,7 +41,7 @@ class Images(NetworkInputs):
 
     kind = "images"
     noun = "image"
-    default_encoder = "facebook/dinov2-small"
+    default_encoder: ClassVar[str] = "facebook/dinov2-small"
     suffixes = (
         *(".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"),
         *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif"),
@@ -55,9 +56,17 @@ class Images(NetworkInputs):
         return is_pixels or is_hugging_face or isinstance(cell, Image.Image | bytes)
 
     @classmethod
-    def from_cells(cls, cells: Iterable[Any], rows: Rows, name: str) -> tuple[Self, Faults]:
-        values, faults = image_files.load_images(rows, map(_stored_form, cells))
-        return cls(values), faults
+    def from_cells(cls, cells: Iterable[Any], rows: Rows, name: str) -> tuple["Images", Faults]:
+        kind: type[Images] = Photos
+
+        def sources() -> Iterator[str | bytes | None]:
+            nonlocal kind
+            for cell in cells:
+                kind = Images if hasattr(cell, "dtype") else kind
+                yield _stored_form(cell)
+
+        values, faults = image_files.load_images(rows, sources())
+        return kind(values), faults
 
     @property
     def is_on_disk(self) -> bool:
@@ -68,6 +77,14 @@ class Images(NetworkInputs):
         if isinstance(self.values, ImageFiles):
             return self.values.open(row, least_side)
         return to_pillow(self.values[row]).convert("RGB")
+
+    def usual_size(self) -> tuple[int, int] | None:
+        """The height and width, if a sample of the images all have the same."""
+        if not self.is_on_disk:
+            return self.values.shape[1], self.values.shape[2]
+        rows = range(0, len(self), 1 + len(self) // _FILES_MEASURED)
+        (width, height), *others = {self.values.open(row).size for row in rows}
+        return None if others else (height, width)
 
     def describe(self) -> str:
         return self.kind
@@ -224,6 +241,10 @@ class Images(NetworkInputs):
     @property
     def _is_random(self) -> bool:
         return self.is_on_disk and self.values.is_random
+
+
+class Photos(Images):
+    """Images that came as files or as Pillow's, and not as arrays of pixels."""
 
 
 def _stored_form(cell: Any) -> str | bytes | None:

@@ -19,7 +19,7 @@ from anne.errors import InputError, some
 from anne.runtime.files import reading
 
 
-def list_array(data: Any, name: str) -> Listing:
+def list_array(data: Any, name: str, images: type[Images] = Images) -> Listing:
     """N×d features of any real type, or uint8 images."""
     array = _as_array(data, name)
     if array.ndim not in (2, 3, 4) or array.size == 0:
@@ -37,7 +37,7 @@ def list_array(data: Any, name: str) -> Listing:
     def load(rows: NDArray[np.intp]) -> tuple[Inputs, dict[int, str]]:
         chosen = np.asarray(array)[rows]  # A copy: the caller's array is never shared.
         if is_images:
-            return Images(np.ascontiguousarray(chosen)), {}
+            return images(np.ascontiguousarray(chosen)), {}
         return Features.checked(chosen, name), {}
 
     return Listing(name, len(array), load, notes=notes)

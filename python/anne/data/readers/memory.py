@@ -12,6 +12,7 @@ from PIL import ExifTags, Image
 from anne.data.image_files import MAX_BYTES_IN_MEMORY
 from anne.data.inputs.base import Faults, Inputs, Rows, kind_holding, kind_of_files
 from anne.data.inputs.features import Features
+from anne.data.inputs.images import Images, Photos
 from anne.data.inputs.texts import Texts
 from anne.data.labels.columns import id_key
 from anne.data.listing import Listing
@@ -121,7 +122,7 @@ def _list_sequence(data: Any, request: Request) -> Listing:
     if kind is None and isinstance(first[0], Mapping):
         return _list_frame(_as_frame(list(data)), request)
     if kind is None or (not is_objects and _stacks(cells, kind)):
-        return list_array(data, "data")
+        return list_array(data, "data", Photos if isinstance(first[0], Image.Image) else Images)
 
     def load(rows: Rows) -> tuple[Inputs, Faults]:
         return kind.from_cells(cells[rows], rows, "data")
