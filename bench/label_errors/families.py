@@ -14,6 +14,7 @@ Family = Callable[[Path], Iterator[Case]]
 
 TUNING: dict[str, Family] = {
     "agnews": partial(real.as_labelled, "agnews"),
+    "agnews-parts": real.agnews_parts,
     "music": partial(real.as_labelled, "music"),
     "cifar10n": real.cifar10n,
     "cifar10n-parts": real.cifar10n_parts,

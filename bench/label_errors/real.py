@@ -33,6 +33,22 @@ def as_labelled(name: str, data: Path) -> Iterator[Case]:
     yield Case(f"`{name}`", features, given, truth, least_review_f1=_REVIEW_F1[name])
 
 
+def agnews_parts(data: Path) -> Iterator[Case]:
+    features, labels = read(data / "agnews", ["label", "true_label"])
+    given, truth = labels.to_numpy().T
+    for start, stop in ((0, 500), (500, 1500), (4000, 8000)):
+        rows = slice(start, stop)
+        yield Case(f"`agnews`, {stop - start:,} rows", features[rows], given[rows], truth[rows])
+    texts = pd.read_csv(data / "agnews/train.csv")["text"][:4000]
+    yield Case("`agnews`, 4,000 rows of TF-IDF", _tf_idf(texts, 128), given[:4000], truth[:4000])
+
+
+def _tf_idf(texts: "pd.Series[str]", width: int) -> Array:
+    words = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(texts)
+    reduced: Array = TruncatedSVD(width, random_state=0).fit_transform(words).astype(np.float32)
+    return reduced
+
+
 def cifar10n(data: Path) -> Iterator[Case]:
     features, labels = read(data / "cifar10n", ["clean", *_CIFAR_ERROR_F1])
     truth = labels["clean"].to_numpy()
@@ -55,6 +71,13 @@ def cifar10n_parts(data: Path) -> Iterator[Case]:
         for name in names:
             given = labels[name].to_numpy()[rows]
             yield Case(f"CIFAR-10N `{name}`, {title}", features[rows], given, truth[rows])
+    given = labels["random1"].to_numpy()
+    rows = np.flatnonzero(np.isin(truth, [3, 5]) & np.isin(given, [3, 5]))[:2000]
+    title = "CIFAR-10N `random1`, cats and dogs"
+    yield Case(title, features[rows], (given[rows] == 3) * 1, (truth[rows] == 3) * 1)
+    few = features[:3000] @ np.random.default_rng(0).standard_normal((384, 24)).astype(np.float32)
+    title = "CIFAR-10N `aggregate`, 24 dimensions"
+    yield Case(title, few, labels["aggregate"].to_numpy()[:3000], truth[:3000])
 
 
 def fashion(_: Path) -> Iterator[Case]:
@@ -82,8 +105,7 @@ def wordnet(_: Path) -> Iterator[Case]:
     )
     largest = entries["topic"].value_counts().index[:10]
     entries = entries[entries["topic"].isin(largest)].sample(6000, random_state=1)
-    words = TfidfVectorizer(sublinear_tf=True, min_df=2).fit_transform(entries["definition"])
-    features = TruncatedSVD(256, random_state=0).fit_transform(words).astype(np.float32)
+    features = _tf_idf(entries["definition"], 256)
     truth = pd.factorize(entries["topic"])[0]
     mistakes = "clean", "10% random", "30% random", "20% paired"
     return with_mistakes("WordNet TF-IDF", features, truth, *mistakes)

@@ -133,8 +133,18 @@ def test_clean_separate_classes_need_no_review():
 
 
 def test_review_goes_deeper_where_mistakes_follow_a_pattern():
-    plain, patterned = (review_threshold(np.r_[[0.9] * 5, [0.01] * 95], 0.12, p) for p in (0, 1))
+    plain, patterned = (review_threshold(np.r_[[0.9] * 5, [0.01] * 95], 0.12, p, 0) for p in (0, 1))
     assert 0.05 <= patterned < 0.1 < 0.4 < plain <= 0.5
+
+
+def test_mistakes_that_look_like_overlap_are_reviewed_but_not_claimed():
+    """The labeller is unsure near the true boundary, and never slips far from it."""
+    features, _ = two_clouds(2000, 8, apart=0)
+    truth = features[:, 0] > 0
+    given = features[:, 0] + 0.5 * np.random.default_rng(1).normal(size=2000) > 0
+    found = estimate_label_errors(features, given)
+    assert f1_score(given != truth, found.frame["needs_review"]) > 0.85
+    assert [caveat["code"] for caveat in found.warnings] == ["weak_features"]
 
 
 def test_rings():

@@ -37,12 +37,17 @@ ACCUSATION_COST = 3
 # Error probabilities shrink where the features tell less than this share of the labels' entropy.
 FULL_SEPARATION = 0.3
 
+# Hidden mistakes. A good model disagrees with up to this share of clean labels.
+USUAL_DISAGREEMENT = 0.05
+# Random mistakes that make up this share of the disagreement count against hidden ones.
+RANDOM_SHARE = 0.2
+# The weight of hidden mistakes in the average, which no evidence can change.
+HIDDEN_WEIGHT = 0.2
+
 # Review: how fast the threshold falls with unexplained disagreement, and how far.
 REVIEW_EXPONENT, LEAST_REVIEWED = 2.5, 0.05
 
 # Warnings. To count as a signal, the features must predict the labels better than class frequencies
 # do, by this over all rows.
 SIGNAL_NATS = 5
-# The share of rows whose true class the model expects to miss.
-WEAK_CONFUSION = 0.1
 FEW_ROWS, FEW_ROWS_IN_CLASS = 200, 10

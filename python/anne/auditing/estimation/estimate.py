@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from anne.auditing.estimation import constants, evidence, trees
 from anne.auditing.estimation.beliefs import Beliefs
+from anne.auditing.estimation.hidden import allow_for_hidden, hidden_rate
 from anne.auditing.estimation.linear import principal_components
 from anne.auditing.estimation.mistakes import HUMAN, RANDOM, Explanation, explain
 from anne.auditing.estimation.opinions import Models
@@ -69,23 +70,27 @@ def _estimate(models: Models) -> Estimate:
     human = explain(opinions, weight, HUMAN, max(models.sharpness, random.sharpness))
     patterned = _share_of_human(random, human, models)
     found = random.mixed_with(human, patterned)
-    found = found.capped(limit_for_rare_classes(found, models.voters, given))
 
+    limit = limit_for_rare_classes(found, models.voters, given) * known
+    error = np.minimum(found.error, limit)
     disagreement = float((opinions.best(found.prior) != given)[known].mean())
-    needs_review = found.error > review_threshold(found.error[known], disagreement, patterned)
-    signal = evidence.has_signal(first, given, weight)
+    unexplained = disagreement - error[known].mean()
+    hidden = hidden_rate(disagreement, float(random.error[known].mean()))
+    needs_review = error > review_threshold(error[known], disagreement, patterned, hidden)
+    error[known] = allow_for_hidden(error[known], hidden)
+
     # Features that hardly separate the classes fit any error rate, so they support none.
     apart = max(evidence.separation(first, given, weight), evidence.gap(opinions, given, weight))
     support = min(apart / constants.FULL_SEPARATION, 1) ** 2
-    found = found.capped(found.error * support * signal * known)
-
-    weak = support < 1 or 1 - found.prior.max(axis=0)[known].mean() > constants.WEAK_CONFUSION
+    signal = evidence.has_signal(first, given, weight)
+    error = np.minimum(error, limit) * support * signal
+    weak = bool(support < 1 or unexplained > constants.USUAL_DISAGREEMENT)
     return Estimate(
-        _beliefs(found, given),
-        found.error * known * signal,
-        needs_review & known & signal,
+        _beliefs(found.with_error(error), given),
+        error,
+        (needs_review | (error > 0.5)) & signal,
         disagreement,
-        find_caveats(evidence.class_sizes(given, weight), signal, bool(weak), disagreement),
+        find_caveats(evidence.class_sizes(given, weight), signal, weak, disagreement),
     )
 
 

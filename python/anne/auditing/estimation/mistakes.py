@@ -80,12 +80,12 @@ class Explanation:
             (1 - share) * self.sharpness + share * other.sharpness,
         )
 
-    def capped(self, limit: NDArray[np.float64]) -> "Explanation":
-        """With no label's error probability above its `limit`."""
+    def with_error(self, wanted: NDArray[np.float64]) -> "Explanation":
+        """With these error probabilities for the rows that have a label."""
         listed, error = self.shortlist, self.error
         # Never quite 0, so that the other classes keep their order.
-        kept = np.where((error > limit) & (listed.given >= 0), limit / (error + 1e-30) + 1e-9, 1)
-        posterior = np.where(listed.is_given, 1 - kept * error, kept * self.posterior)
+        scale = np.where(listed.given >= 0, wanted / (error + 1e-300) + 1e-9, 1)
+        posterior = np.where(listed.is_given, 1 - wanted, scale * self.posterior)
         return replace(self, posterior=posterior.astype(np.float32))
 
 
