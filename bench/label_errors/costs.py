@@ -16,19 +16,21 @@ from bench.label_errors.real import read
 
 
 def speed(data: Path) -> tuple[str, bool]:
-    """In CPU seconds, which other work on the machine hardly changes."""
     features, labels = read(data / "cifar10n", ["random1"])
     given = labels["random1"].to_numpy()
 
-    def seconds(work: Callable[..., object]) -> float:
-        start = time.process_time()
-        work(features, given)
-        return time.process_time() - start
+    def seconds(work: Callable[..., object], threads: int | None = None) -> tuple[float, float]:
+        """On the clock, and of CPU."""
+        with threadpool_limits(threads):
+            wall, cpu = time.perf_counter(), time.process_time()
+            work(features, given)
+            return time.perf_counter() - wall, time.process_time() - cpu
 
-    with threadpool_limits(1):
-        runs = [(seconds(find_label_errors), seconds(one_model_pipeline)) for _ in range(3)]
-    ours, theirs = np.min(runs, axis=0)
-    return f"50,000 rows: {ours:.1f} CPU seconds, against cleanlab's {theirs:.1f}", ours <= theirs
+    ours = seconds(find_label_errors)
+    # scikit-learn can be quicker on one thread, so it gets both chances.
+    theirs = min(seconds(one_model_pipeline), seconds(one_model_pipeline, 1))
+    report = "50,000 rows: {:.1f} s ({:.1f} of CPU), against cleanlab's {:.1f} s ({:.1f} of CPU)"
+    return report.format(*ours, *theirs), ours[0] <= theirs[0]
 
 
 def memory(_: Path) -> tuple[str, bool]:

@@ -42,7 +42,7 @@ USUAL_DISAGREEMENT = 0.05
 # Random mistakes that make up this share of the disagreement count against hidden ones.
 RANDOM_SHARE = 0.2
 # The weight of hidden mistakes in the average, which no evidence can change.
-HIDDEN_WEIGHT = 0.2
+HIDDEN_WEIGHT = 0.15
 
 # Review: how fast the threshold falls with unexplained disagreement, and how far.
 REVIEW_EXPONENT, LEAST_REVIEWED = 2.5, 0.05
