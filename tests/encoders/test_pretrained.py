@@ -9,8 +9,9 @@ from PIL import Image
 from anne.data.image_files import ImageFiles
 from anne.encoders import hub_models
 from anne.encoders.cache import EmbeddingCache
-from anne.encoders.registry import fit_encoder
+from anne.encoders.registry import fit_encoder, restore_encoder
 from anne.errors import InputError
+from anne.training.reading import _stored_revision
 from tests.helpers import inputs_of
 from tests.models.tiny_encoders import SIZES, image_encoder, text_encoder
 
@@ -119,7 +120,56 @@ def test_what_cannot_be_used_is_named(dino, cache, tmp_path):
     ]:
         with pytest.raises(InputError, match=message):
             embed(inputs, encoder)
+    embed(IMAGES[:1], dino)
     for file in cache.rglob("*.sqlite"):
         file.write_text("damaged " * 100)
     with pytest.raises(InputError, match="Delete it if it is damaged"):
-        embed(texts, dino)
+        embed(IMAGES[:1], dino)
+
+
+def texts_of(*texts):
+    return inputs_of(np.array(texts, dtype=object))
+
+
+@pytest.mark.parametrize("tokenizer_file", ["tokenizer.json", "vocab.txt"])
+def test_a_long_text_is_the_mean_of_its_windows(tmp_path, tokenizer_file):
+    folder = text_encoder(tmp_path / "bert")
+    if tokenizer_file == "vocab.txt":
+        vocabulary = transformers.AutoTokenizer.from_pretrained(folder).get_vocab()
+        (tmp_path / "bert/vocab.txt").write_text("\n".join(sorted(vocabulary, key=vocabulary.get)))
+        (tmp_path / "bert/tokenizer.json").unlink()
+    start, end = "ball1 " * 62, "cake2 vote3 " * 31  # Each fills a window of 64, with its frame.
+    texts = texts_of(start, end, start + end)
+    vectors = fit_encoder(texts, folder).encode(texts).vectors
+    np.testing.assert_allclose(vectors[2], vectors[:2].mean(axis=0), atol=1e-5)
+
+
+def test_the_work_on_a_huge_text_is_bounded_and_reaches_its_end(tmp_path, monkeypatch):
+    seen, sum_states = [], hub_models._sum_states
+    monkeypatch.setattr(
+        hub_models, "_sum_states", lambda *given: seen.extend(given[-1]) or sum_states(*given)
+    )
+    embed(np.array(["ball1 " * 10**6 + "cake2"], dtype=object), text_encoder(tmp_path / "bert"))
+    assert len(seen) == hub_models.MOST_WINDOWS and seen[-1][-2] != seen[0][-2]
+
+
+def test_an_old_run_reads_the_start_and_shares_the_cache_only_for_short_texts(tmp_path):
+    texts = texts_of("ball1 " * 62, "ball1 " * 62 + "cake2", "ball1 " * 62 + "vote3 " * 99)
+    new = fit_encoder(texts, text_encoder(tmp_path / "bert"))
+    about = new.state()[0]
+    old = restore_encoder({key: about[key] for key in ("name", "kind", "fingerprint")}, {})
+    cut = old.encode(texts).vectors
+    np.testing.assert_allclose(cut[1:], cut[[0, 0]], atol=1e-5)
+
+    whole = restore_encoder(about, {}).encode(texts)
+    assert whole.computed == 2 and not np.allclose(whole.vectors[2], cut[2], atol=0.01)
+    assert new.encode(texts).computed == 0
+    np.testing.assert_array_equal(restore_encoder(old.state()[0], {}).encode(texts).vectors, cut)
+
+
+@pytest.mark.parametrize("release", ["0.1", "this"])
+def test_a_resumed_run_keeps_its_rule_for_long_texts(tmp_path, release):
+    encoder = fit_encoder(texts_of("ball1"), text_encoder(tmp_path / "bert"))
+    earlier = {} if release == "0.1" else {"encoder": encoder.state()[0]}
+    resumed = _stored_revision(encoder, earlier)
+    assert resumed.long_texts == ("start" if release == "0.1" else "windows")

@@ -1,11 +1,12 @@
 """Loading and running the image and text models of transformers."""
 
+import math
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import torch
@@ -16,14 +17,20 @@ from anne.data.inputs.images import Images
 from anne.data.inputs.texts import Texts
 from anne.encoders.base import Vectors
 from anne.encoders.pretrained import blaming
+from anne.encoders.tokens import whole, window_length
 from anne.errors import InputError, some
 from anne.runtime.devices import pick_device
 
-MAX_TOKENS = 256
+# Of a longer text, so many windows are taken, evenly spread.
+MOST_WINDOWS = 32
+_CHARACTERS_PER_PIECE = 4096
+_WINDOWS_PER_BATCH = 32
 # DINOv2 takes any size. An image within the smaller side gains nothing from the larger one.
 DINO_SIDES = (168, 224)
 _LEAST_DECODED_SIDE = 448
 _MAIN_INPUTS = {Images.kind: "pixel_values", Texts.kind: "input_ids"}
+
+Loaded = TypeVar("Loaded")
 
 
 class HubModel(NamedTuple):
@@ -34,29 +41,22 @@ class HubModel(NamedTuple):
 
 def open_model(name: str, revision: str | None, kind: str, device: str | None) -> HubModel:
     """A folder has no `revision`."""
-    where = pick_device(device)
-    with blaming(name, "cannot be loaded"), _quiet():
-        options = {"revision": revision, "trust_remote_code": False}
-        try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
-            return _load(name, kind, where, options | {"local_files_only": True})
-        except (OSError, ValueError, AttributeError, TypeError) as error:
-            if revision is None or isinstance(error, InputError):
-                raise
-            return _load(name, kind, where, options)
+    return _local_first(name, revision, partial(_load, name, kind, pick_device(device)))
 
 
 def load(
     name: str, revision: str | None, kind: str, device: str | None
-) -> Callable[[Inputs], Vectors]:
-    """A function from a batch to its vectors."""
+) -> Callable[[Inputs, bool], Vectors]:
+    """A function from a batch, and whether to read its texts in windows, to its vectors."""
     model, preprocessor, has_pooler = open_model(name, revision, kind, device)
-    run: Callable[[Any], torch.Tensor] = partial(_encode_texts, model, preprocessor)
-    if kind == Images.kind:
-        run = partial(_encode_images, model, preprocessor, has_pooler)
 
-    def encode(batch: Inputs) -> Vectors:
+    def encode(batch: Any, in_windows: bool) -> Vectors:
         with blaming(name, f"failed on these {kind}"), torch.inference_mode():
-            vectors = run(batch).float().cpu().numpy()
+            if kind == Images.kind:
+                output = _encode_images(model, preprocessor, has_pooler, batch)
+            else:
+                output = _encode_texts(model, preprocessor, batch, in_windows)
+            vectors = output.float().cpu().numpy()
         if not np.isfinite(vectors).all():
             raise InputError(f"The encoder {name} gives vectors that are not finite.")
         return vectors
@@ -64,11 +64,28 @@ def load(
     return encode
 
 
+def load_tokenizer(name: str, revision: str | None) -> Any:
+    return _local_first(name, revision, partial(_load_tokenizer, name))
+
+
 def batching_order(inputs: Inputs, rows: list[int]) -> list[int]:
     """Texts of like length waste little on padding."""
     if not isinstance(inputs, Texts):
         return rows
     return sorted(rows, key=lambda row: -len(inputs.values[row]))
+
+
+def _local_first(
+    name: str, revision: str | None, read: Callable[[dict[str, Any]], Loaded]
+) -> Loaded:
+    with blaming(name, "cannot be loaded"), _quiet():
+        options = {"revision": revision, "trust_remote_code": False}
+        try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
+            return read(options | {"local_files_only": True})
+        except (OSError, ValueError, AttributeError, TypeError) as error:
+            if revision is None or isinstance(error, InputError):
+                raise
+            return read(options)
 
 
 def _load(name: str, kind: str, device: torch.device, options: dict[str, Any]) -> HubModel:
@@ -96,11 +113,17 @@ def _load(name: str, kind: str, device: torch.device, options: dict[str, Any]) -
     if kind == Images.kind:
         loader: Any = transformers.AutoImageProcessor
         return HubModel(model, loader.from_pretrained(name, **options), not missing)
+    return HubModel(model, _load_tokenizer(name, options), not missing)
+
+
+def _load_tokenizer(name: str, options: dict[str, Any]) -> Any:
+    import transformers
+
     tokenizer: Any = transformers.AutoTokenizer.from_pretrained(name, **options)
     if len(tokenizer) <= len(tokenizer.all_special_tokens):  # What it makes up from no files.
         raise FileNotFoundError("its tokenizer's files are missing")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-    return HubModel(model, tokenizer, not missing)
+    return tokenizer
 
 
 def _encode_images(model: Any, processor: Any, has_pooler: bool, batch: Images) -> torch.Tensor:
@@ -146,22 +169,52 @@ def _dino_pixels(image: Image.Image, processor: Any) -> torch.Tensor:
     return pixels.sub(mean).div(deviation)
 
 
-def _encode_texts(model: Any, tokenizer: Any, batch: Texts) -> torch.Tensor:
-    """The mean of each text's token vectors."""
-    positions = getattr(model.config, "max_position_embeddings", MAX_TOKENS)
-    tokens = tokenizer(
-        # JSON can hold half an emoji, which the tokenizer refuses.
-        [str(text).encode(errors="replace").decode() for text in batch.values],
-        padding=True,
-        padding_side="right",
-        truncation=True,
-        max_length=min(MAX_TOKENS, tokenizer.model_max_length, positions),
-        return_tensors="pt",
-    ).to(model.device)
-    mask = tokens["attention_mask"]
-    states = model(input_ids=tokens["input_ids"], attention_mask=mask).last_hidden_state
-    means: torch.Tensor = (states * mask[..., None]).sum(1) / mask.sum(1, keepdim=True).clamp(1)
-    return means
+def _encode_texts(
+    model: Any, tokenizer: Any, batch: Texts, in_windows: bool
+) -> torch.Tensor:
+    """The mean of each text's token vectors: of those in its first window, or in all."""
+    positions = getattr(model.config, "max_position_embeddings", None)
+    length = window_length(tokenizer.model_max_length, positions)
+    if in_windows:
+        windows = [_windows(tokenizer, text, length) for text in batch.values]
+    else:
+        tokens = tokenizer(list(map(whole, batch.values)), truncation=True, max_length=length)
+        windows = [[ids] for ids in tokens["input_ids"]]
+    flat = [ids for own in windows for ids in own]
+    sums = torch.cat(
+        [
+            _sum_states(model, tokenizer, flat[start : start + _WINDOWS_PER_BATCH])
+            for start in range(0, len(flat), _WINDOWS_PER_BATCH)
+        ]
+    )
+    parts = zip(sums.split(list(map(len, windows))), windows, strict=True)
+    return torch.stack([part.sum(0) / max(sum(map(len, own)), 1) for part, own in parts])
+
+
+def _windows(tokenizer: Any, text: str, length: int) -> list[list[int]]:
+    """Runs of about equal length, each framed by the special tokens as a whole text is."""
+    if len(text) > MOST_WINDOWS * _CHARACTERS_PER_PIECE:  # It would be slow even to split.
+        starts = np.linspace(0, len(text) - _CHARACTERS_PER_PIECE, MOST_WINDOWS, dtype=int)
+        text = " ".join(text[start : start + _CHARACTERS_PER_PIECE] for start in starts)
+    tokens = tokenizer(whole(text), return_special_tokens_mask=True, verbose=False)
+    ids, own = tokens["input_ids"], np.flatnonzero(np.equal(tokens["special_tokens_mask"], 0))
+    if len(ids) <= length:
+        return [ids]
+    head, body, tail = ids[: own[0]], ids[own[0] : own[-1] + 1], ids[own[-1] + 1 :]
+    runs = np.array_split(body, math.ceil(len(body) / (length - len(head) - len(tail))))
+    chosen = np.linspace(0, len(runs) - 1, min(len(runs), MOST_WINDOWS)).round().astype(int)
+    return [[*head, *runs[number].tolist(), *tail] for number in chosen]
+
+
+def _sum_states(model: Any, tokenizer: Any, windows: list[list[int]]) -> torch.Tensor:
+    lengths = torch.tensor(list(map(len, windows)))
+    mask = torch.arange(max(int(lengths.max()), 1)) < lengths[:, None]
+    ids = torch.full(mask.shape, tokenizer.pad_token_id)
+    ids[mask] = torch.tensor([token for window in windows for token in window], dtype=ids.dtype)
+    mask = mask.long().to(model.device)
+    states = model(input_ids=ids.to(model.device), attention_mask=mask).last_hidden_state
+    sums: torch.Tensor = (states * mask[..., None]).sum(1)
+    return sums
 
 
 @contextmanager

@@ -3,16 +3,19 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 
-from anne.data.inputs.base import Inputs
+from anne.data.inputs.base import Inputs, digest_of
 from anne.data.inputs.features import Features
+from anne.data.inputs.texts import Texts
 from anne.encoders.base import Arrays, Encoded, Encoder, Vectors
 from anne.encoders.cache import EmbeddingCache
+from anne.encoders.tokens import Tokeniser, read_tokeniser
 from anne.errors import InputError
 from anne.runtime import progress
 
@@ -29,7 +32,9 @@ class PretrainedEncoder(Encoder):
     fingerprint: str
     """The Hub's commit, or a digest of the folder's files."""
     is_folder: bool
-    _loaded: dict[str | None, Callable[[Inputs], Vectors]] = field(default_factory=dict)
+    long_texts: Literal["windows", "start"] = "windows"
+    """What is read of a text that the model cannot take at once. Release 0.1 read the start."""
+    _loaded: dict[str | None, Callable[[Inputs, bool], Vectors]] = field(default_factory=dict)
 
     @classmethod
     def fit(cls, inputs: Inputs, name: str) -> Self:
@@ -50,7 +55,8 @@ class PretrainedEncoder(Encoder):
         return cls(name, kind, Path(config).parent.name, is_folder=False)
 
     def state(self) -> tuple[dict[str, Any], Arrays]:
-        return {"name": self.name, "fingerprint": self.fingerprint, "kind": self.kind}, {}
+        about = {"name": self.name, "fingerprint": self.fingerprint, "kind": self.kind}
+        return about | ({"long_texts": self.long_texts} if self.kind == Texts.kind else {}), {}
 
     @classmethod
     def restore(cls, about: dict[str, Any], arrays: Arrays) -> Self:
@@ -67,7 +73,16 @@ class PretrainedEncoder(Encoder):
                 f"The model was trained on revision {stored} of {name}, which cannot be fetched. "
                 f"This is {encoder.fingerprint}. If its weights differ, train again."
             )
-        return encoder
+        return encoder.reading_as(about)
+
+    def reading_as(self, about: dict[str, Any]) -> Self:
+        """With the rule for long texts under which `about` was stored."""
+        return replace(self, long_texts=about.get("long_texts", "start"))
+
+    @cached_property
+    def tokeniser(self) -> Tokeniser:
+        with blaming(self.name, "cannot be loaded"):
+            return read_tokeniser(self.name, self.revision)
 
     @property
     def revision(self) -> str | None:
@@ -81,24 +96,49 @@ class PretrainedEncoder(Encoder):
     def encode(self, inputs: Inputs, device: str | None = None) -> Encoded:
         cache = EmbeddingCache(f"{self.kind}-{self.fingerprint}")
         digests = inputs.digests()
-        row_of = {digest: row for row, digest in enumerate(digests)}
+        is_long = self._needs_windows(inputs, device)
+        # Under a long text's own digest lies the vector of its start.
+        keys = [
+            digest_of(b"windows " + digest) if long else digest
+            for digest, long in zip(digests, is_long, strict=True)
+        ]
+        row_of = {key: row for row, key in enumerate(keys)}
         vectors = cache.get(row_of)
-        if new := [row for digest, row in row_of.items() if digest not in vectors]:
+        if new := [row for key, row in row_of.items() if key not in vectors]:
             from anne.encoders import hub_models  # It imports torch, which takes seconds.
 
-            if device not in self._loaded:
-                self._loaded[device] = hub_models.load(self.name, self.revision, self.kind, device)
-            new = hub_models.batching_order(inputs, new)
+            model, new = self._model(device), hub_models.batching_order(inputs, new)
             with progress.counting(f"Embedding {self.kind}", len(new)) as advance:
-                for start in range(0, len(new), _BATCH_SIZE):
-                    rows = new[start : start + _BATCH_SIZE]
-                    found = self._loaded[device](inputs.take(np.array(rows)))
-                    batch = dict(zip((digests[row] for row in rows), found, strict=True))
+                for rows in _batches(new, is_long):
+                    found = model(inputs.take(np.array(rows)), is_long[rows[0]])
+                    batch = dict(zip((keys[row] for row in rows), found, strict=True))
                     cache.put(batch)
                     vectors |= batch
                     advance(len(rows))
-        matrix = np.stack([vectors[digest] for digest in digests])
-        return Encoded(Features(matrix), digests, len(new))
+        return Encoded(Features(np.stack([vectors[key] for key in keys])), digests, len(new))
+
+    def _needs_windows(self, inputs: Inputs, device: str | None) -> list[bool]:
+        if not isinstance(inputs, Texts) or self.long_texts == "start":
+            return [False] * len(inputs)
+        try:
+            return list(map(self.tokeniser.overflows, inputs.values))
+        except InputError:
+            self._model(device)  # It has the plainer complaint if the model is not one for texts.
+            raise
+
+    def _model(self, device: str | None) -> Callable[[Inputs, bool], Vectors]:
+        from anne.encoders import hub_models
+
+        if device not in self._loaded:
+            self._loaded[device] = hub_models.load(self.name, self.revision, self.kind, device)
+        return self._loaded[device]
+
+
+def _batches(rows: list[int], is_long: list[bool]) -> Iterator[list[int]]:
+    for long in (True, False):
+        alike = [row for row in rows if is_long[row] == long]
+        for start in range(0, len(alike), _BATCH_SIZE):
+            yield alike[start : start + _BATCH_SIZE]
 
 
 @contextmanager

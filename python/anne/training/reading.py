@@ -73,11 +73,12 @@ def read_splits(
 
 
 def _stored_revision(encoder: Encoder | None, earlier: dict[str, Any] | None) -> Encoder | None:
-    stored = (earlier or {}).get("encoder")
-    is_from_hub = isinstance(encoder, PretrainedEncoder) and not encoder.is_folder
-    if encoder and is_from_hub and stored and stored["name"] == encoder.name:
+    if earlier is None or not isinstance(encoder, PretrainedEncoder):
+        return encoder
+    stored = earlier.get("encoder") or {}
+    if not encoder.is_folder and stored.get("name") == encoder.name:
         return PretrainedEncoder.restore(stored, {})
-    return encoder
+    return encoder.reading_as(stored)
 
 
 def _outside_source(settings: Settings) -> Sources | None:
