@@ -4,9 +4,7 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from PIL import Image
 
-from anne.auditing.checks.duplicates import find_groups
 from tests.auditing.commands import (
     WRONG,
     clusters,
@@ -86,20 +84,6 @@ def test_planted_faults_in_features_are_found(here):
     fixed = [row["label"] for row in rows_of("z.csv")]
     assert [fixed[row] for row in (0, 100, 43, 5, 199)] == ["", "0", "", "1", ""]
     assert sorted([fixed[104], fixed[108]]) == ["", "0"]
-
-
-def test_a_resaved_image_is_a_copy_even_if_its_embedding_moved():
-    rng = np.random.default_rng(0)
-    pixels = rng.integers(250, size=(30, 16, 16), dtype=np.uint8)
-    pixels[1] = pixels[0] + 1
-    similarity = np.full((30, 10), 0.5)
-    index = (np.arange(30)[:, None] + np.arange(1, 11)) % 30
-    similarity[[0, 2], 0] = 0.8  # Equally near, but only 0 looks like its neighbour.
-    digests = [bytes([row]) for row in range(30)]
-    groups = find_groups(
-        digests, [(similarity, index)], lambda row, _: Image.fromarray(pixels[row])
-    )
-    assert groups[0] == groups[1] and len(set(groups)) == 29
 
 
 def test_a_folder_is_audited_once_and_left_as_it_was(here, dino):

@@ -10,9 +10,10 @@ import pandas as pd
 from numpy.typing import NDArray
 
 import anne_core
-from anne.auditing.checks.base import Copies, Neighbours, Subject
-from anne.auditing.checks.duplicates import group_samples
+from anne.auditing.checks.base import Copies, Subject
 from anne.auditing.checks.registry import run_checks
+from anne.auditing.copies.groups import group_samples
+from anne.auditing.copies.pairs import Neighbours
 from anne.auditing.estimation.answers import SPOT_CHECK, Answered, AnswerModel
 from anne.auditing.label_errors import NEIGHBOURS, LabelErrors, estimate_label_errors
 from anne.auditing.own_probs import OwnProbs
@@ -132,6 +133,7 @@ def analyse(
         classes=own and own.classes,
         neighbours=neighbours,
         records=is_records,
+        copies=groups[: len(labels)],
     )
     classes = _extended(find_classes(labels), [*errors.classes, *answers.labels.values()])
     model = AnswerModel(errors, data.vectors, data.dataset.ids.tolist())

@@ -99,12 +99,14 @@ def estimate_label_errors(
     classes: Any = None,
     neighbours: tuple[NDArray[Any], NDArray[Any]] | None = None,
     records: bool = False,
+    copies: NDArray[np.intp] | None = None,
 ) -> LabelErrors:
     """`find_label_errors` with all that it found out, and its warnings returned, not issued.
 
     Args:
         neighbours: `anne_core.knn(features, min(N - 1, NEIGHBOURS))`, if the caller has it.
         records: Whether `features` is an encoded table, in which equal rows need not be copies.
+        copies: A number for each row that its copies share. By default the vectors decide.
     """
     features = finite_matrix(features, "features")
     if features.dtype == np.float16:  # NumPy is many times slower at this type.
@@ -126,7 +128,7 @@ def estimate_label_errors(
         # Numbered as they first appear, so that renaming or listing classes changes nothing.
         used = pd.unique(given[given >= 0])
         given, names = pd.Index(used).get_indexer(pd.Index(given)), [names[c] for c in used]
-    found = estimate(features, given, len(names), probs, neighbours, records)
+    found = estimate(features, given, len(names), probs, neighbours, records, copies)
     beliefs, flagged = found.beliefs, found.error > 0.5
     other = beliefs.likeliest(np.where(beliefs.is_given, -1, beliefs.posterior))
     alternative = np.array(names, dtype=object)[other]

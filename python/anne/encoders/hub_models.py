@@ -187,7 +187,7 @@ def _encode_texts(
             for start in range(0, len(flat), _WINDOWS_PER_BATCH)
         ]
     )
-    parts = zip(sums.split(list(map(len, windows))), windows, strict=True)
+    parts = zip(torch.split(sums, list(map(len, windows))), windows, strict=True)
     return torch.stack([part.sum(0) / max(sum(map(len, own)), 1) for part, own in parts])
 
 

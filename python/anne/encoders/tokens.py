@@ -28,10 +28,8 @@ class Tokeniser:
 
 def read_tokeniser(name: str, revision: str | None) -> Tokeniser:
     """A folder has no `revision`."""
-    settings, config = (
-        json.loads(path.read_bytes()) if (path := _file(name, revision, file)) else {}
-        for file in ("tokenizer_config.json", "config.json")
-    )
+    settings = _json(name, revision, "tokenizer_config.json")
+    config = _json(name, revision, "config.json")
     positions = config.get("text_config", config).get("max_position_embeddings")
     window = window_length(settings.get("model_max_length"), positions or config.get("n_positions"))
     if (path := _file(name, revision, "tokenizer.json")) is None:
@@ -57,6 +55,11 @@ def window_length(*limits: int | None) -> int:
 def whole(text: str) -> str:
     """JSON can hold half an emoji, which tokenizers refuse."""
     return str(text).encode(errors="replace").decode()
+
+
+def _json(name: str, revision: str | None, file: str) -> Any:
+    path = _file(name, revision, file)
+    return {} if path is None else json.loads(path.read_bytes())
 
 
 def _file(name: str, revision: str | None, file: str) -> Path | None:

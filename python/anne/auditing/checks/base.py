@@ -2,14 +2,17 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from functools import cached_property
+from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
+from anne.auditing.checks.isolation import Isolation, measure_isolation
+from anne.auditing.copies.pairs import Neighbours
 from anne.auditing.samples import AuditSamples
-
-Neighbours: TypeAlias = tuple[NDArray[Any], NDArray[Any]]
+from anne.data.inputs.features import Features
+from anne.data.inputs.records import Records
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +24,15 @@ class Subject:
     """For each row of `samples`, a number that its copies share."""
     error_probability: NDArray[np.float64]
     """NaN for a sample with no label."""
+
+    @cached_property
+    def isolation(self) -> Isolation:
+        vectors, inputs = self.samples.data.vectors, self.samples.data.dataset.inputs
+        # A vector in other units is a stray, but an encoder's are longer for a shorter text.
+        lengths = np.ones(len(vectors))
+        if isinstance(inputs, Features | Records):
+            lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+        return measure_isolation(vectors, lengths, self.neighbours, self.groups[: len(vectors)])
 
 
 @dataclass(frozen=True)

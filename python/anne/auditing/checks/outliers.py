@@ -1,30 +1,16 @@
 """Samples that are far from all others."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from anne.auditing.checks.base import Report, Subject
 
-_NEIGHBOURS = 10
-_MIN_SAMPLES = 20
+_FENCE = 2.0
+# Unrelated embeddings are at a right angle and no farther, which may be short of the fence.
+_UNRELATED_SHARE_OF_TYPICAL = 1 / 3
 
 
 def check(subject: Subject) -> Report:
-    means = similarity_to_others(subject)
-    if np.isfinite(means).sum() < _MIN_SAMPLES:
-        return Report()
-    # Tukey's fence, on straight-line distances: cosine distances are their squares, and skewed.
-    distance = np.sqrt((1 - means).clip(1e-5))
-    low, high = np.nanquantile(distance, [0.25, 0.75])
-    far = np.flatnonzero(distance > high + 1.5 * (high - low))
+    isolation = subject.isolation
+    is_unrelated = isolation.similarity < _UNRELATED_SHARE_OF_TYPICAL * isolation.typical_similarity
+    far = np.flatnonzero((isolation.excess > _FENCE) | (is_unrelated & (isolation.excess > 0)))
     return Report(outliers=dict.fromkeys(far.tolist(), "far from others"))
-
-
-def similarity_to_others(subject: Subject) -> NDArray[np.float64]:
-    """A sample's own copies do not count as neighbours, or a stray saved twice would hide."""
-    similarity, index = subject.neighbours
-    counts = subject.groups[index] != subject.groups[: len(index), None]
-    counts &= counts.cumsum(axis=1) <= _NEIGHBOURS
-    with np.errstate(invalid="ignore"):
-        means: NDArray[np.float64] = (similarity * counts).sum(1, np.float64) / counts.sum(1)
-    return means

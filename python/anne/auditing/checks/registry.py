@@ -5,11 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from anne.auditing.checks import duplicates, outliers
+from anne.auditing.checks import duplicates, empty_rows, leak, outliers, pictures, unreadable_text
 from anne.auditing.checks.base import Check, Copies, Subject
 
 # An outlier gets the reason of the first check that reports it.
-CHECKS: tuple[Check, ...] = (duplicates.check, outliers.check)
+CHECKS: tuple[Check, ...] = (
+    duplicates.check,
+    empty_rows.check,
+    pictures.check,
+    outliers.check,
+    leak.check,
+    unreadable_text.check,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +33,7 @@ def run_checks(subject: Subject) -> Checked:
     reports = [check(subject) for check in CHECKS]
     reasons = {row: why for report in reversed(reports) for row, why in report.outliers.items()}
     rows = np.array(sorted(reasons), dtype=np.intp)
-    similarity = outliers.similarity_to_others(subject)[rows]
+    similarity = subject.isolation.similarity[rows]
     order = np.argsort(similarity, kind="stable")
     return Checked(
         [group for report in reports for group in report.duplicates],

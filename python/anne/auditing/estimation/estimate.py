@@ -40,13 +40,14 @@ def estimate(
     probs: NDArray[Any] | None,
     neighbours: Neighbours | None,
     records: bool,
+    copies: NDArray[np.intp] | None = None,
 ) -> Estimate:
     """`given` numbers each row's label from 0 to `width` - 1, or is -1."""
     if width == 1 or len(given) == 1:
         return _nothing_to_compare(given)
     points = principal_components(features)
     usable = _without_blank_rows(features, given, records)
-    voters = find_voters(features, points, usable, neighbours, records)
+    voters = find_voters(features, points, usable, neighbours, records, copies)
     fitted_once = {} if probs is None else {"probs": probs}
     if records and width <= trees.MAX_CLASSES:
         fitted_once["trees"] = trees.tree_probabilities(features, given, voters.fold, width)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 import anne_core
-from anne.auditing.copies import find_copies, shuffled_by_class
+from anne.auditing.copies.groups import equal_rows, group_vectors
 from anne.auditing.estimation.constants import FEW_DIMENSIONS, FOLDS, NEIGHBOURS
 
 # Each row's cosine similarities to its nearest rows, and their indices.
@@ -64,8 +64,12 @@ def find_voters(
     given: NDArray[np.int64],
     neighbours: Neighbours | None,
     records: bool,
+    copies: NDArray[np.intp] | None = None,
 ) -> Voters:
-    """`points` are the standardised `features`, and `neighbours` is their `anne_core.knn`."""
+    """`points` are the standardised `features`, and `neighbours` is their `anne_core.knn`.
+
+    `copies` has a number for each row that its copies share, if the caller knows the content.
+    """
     table = features
     if records or features.shape[1] <= FEW_DIMENSIONS:
         # Standardising a table again would make much of its rare categories.
@@ -74,10 +78,14 @@ def find_voters(
     elif neighbours is None:
         neighbours = anne_core.knn(features, min(len(features) - 1, NEIGHBOURS))
     similarity, index = (part[:, :NEIGHBOURS] for part in neighbours)
-    if records:
-        item = _repeated_records(table)
-    else:
-        item = find_copies(features, points, given, similarity, index)
+    if records and not _tells_rows_apart(table):
+        copies = np.arange(len(table))
+    elif copies is None:
+        # Encoded records lie close without being copies.
+        copies = (
+            equal_rows(table) if records else group_vectors(features, (similarity, index), given)
+        )
+    item = pd.factorize(copies)[0]
     first = np.unique(item, return_index=True)[1]
     # An unlabelled row could only echo its neighbours' labels back at them.
     size = np.bincount(item, given >= 0)
@@ -96,7 +104,7 @@ def find_voters(
 
     # Dealt class by class, so that even a class of two has a member outside each fold.
     fold = np.empty(len(first), np.intp)
-    fold[shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
+    fold[_shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
     weight = ((given >= 0) / size.clip(1)[item]).astype(np.float32)
     return Voters(item, weight, fold[item], index, similarity, stands_for_another(index))
 
@@ -116,10 +124,13 @@ def _search_shuffled(features: NDArray[Any]) -> Neighbours:
     return found.similarity[place], order[found.index[place]]
 
 
-def _repeated_records(table: NDArray[Any]) -> NDArray[np.intp]:
+def _tells_rows_apart(table: NDArray[Any]) -> bool:
     """Equal rows are copies only where some column is too fine for them to be equal by chance."""
-    distinct, item = np.unique(table, axis=0, return_inverse=True)
+    distinct = np.unique(table, axis=0)
     values = max(len(np.unique(column)) for column in distinct.T)
-    if values > max(_IDENTIFYING_VALUES, len(distinct) / 2):
-        return pd.factorize(item.ravel())[0]
-    return np.arange(len(table))
+    return values > max(_IDENTIFYING_VALUES, len(distinct) / 2)
+
+
+def _shuffled_by_class(given: NDArray[np.int64]) -> NDArray[np.intp]:
+    shuffle = np.random.default_rng(0).permutation(len(given))
+    return np.lexsort((shuffle, pd.factorize(given)[0]))

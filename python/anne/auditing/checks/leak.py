@@ -1,0 +1,156 @@
+"""A column that gives the label away, mistakes included, so that they all look right."""
+
+import shlex
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+
+from anne.auditing.checks.base import Report, Subject
+from anne.data.inputs.features import Features
+from anne.data.inputs.records import Records
+from anne.data.labels.classes import encode, find_classes
+from anne.encoders.records import RecordEncoder
+
+_ROWS_JUDGED = 5000
+_ROWS_PER_CLASS = 10
+# Of the misses that a blind guess would make, a leak leaves no more than this share.
+_SHARE_MISSED = 0.04
+_LEAST_BLIND_MISSES = 10
+_VALUES_PER_CLASS_OF_A_CODE = 2
+_LEAST_CORRELATION_WITH_ORDER = 0.99
+_NEIGHBOURS = 10
+_SURE_SHARE = 0.8
+_LEAST_SHARE_CONTRADICTED = 0.02
+_COLUMNS_NAMED = 5
+
+_RECODING = "It is probably a copy or a recoding of the label, or was filled in from it."
+_ORDER = "It probably counts or times the rows of a table that was sorted or collected by label."
+_DERIVED = (
+    "It does so even where the other columns point to another class, so it was probably "
+    "computed from the label, or the label from it."
+)
+
+
+class Column(NamedTuple):
+    place: int
+    values: NDArray[np.float64]
+    """NaN for a gap."""
+    holds: str
+
+
+def check(subject: Subject) -> Report:
+    dataset = subject.samples.data.dataset
+    if not isinstance(dataset.inputs, Features | Records) or dataset.labels is None:
+        return Report()
+    given = encode(dataset.labels, classes := find_classes(dataset.labels))
+    rows = np.random.default_rng(0).permutation(np.flatnonzero(given >= 0))
+    rows = rows[: max(_ROWS_JUDGED, _ROWS_PER_CLASS * len(classes))]
+    # Copies agree on the label whatever the column.
+    is_first = ~pd.Index(subject.groups[rows]).duplicated()
+    warnings = []
+    for column in _columns(dataset.inputs, rows):
+        cause = _cause(column, given[rows], rows, is_first, lambda at: _without(subject, at, rows))
+        if cause:
+            warnings.append({"code": "leak", "message": _message(dataset.inputs, column, cause)})
+            if len(warnings) == _COLUMNS_NAMED:
+                break
+    return Report(warnings=warnings)
+
+
+def _columns(inputs: Features | Records, rows: NDArray[np.intp]) -> Iterator[Column]:
+    if isinstance(inputs, Features):
+        for place, values in enumerate(inputs.values[rows].T):
+            yield Column(place, values.astype(np.float64), "numbers")
+        return
+    for place, column in enumerate(inputs.columns):
+        cells = inputs.values[column.name].iloc[rows]
+        codes = pd.factorize(cells, sort=True)[0]
+        yield Column(place, np.where(codes < 0, np.nan, codes), column.holds)
+
+
+def _cause(
+    column: Column,
+    given: NDArray[np.int64],
+    rows: NDArray[np.intp],
+    is_first: NDArray[np.bool_],
+    vectors_without: Callable[[int], NDArray[Any]],
+) -> str | None:
+    values, is_filled = column.values, ~np.isnan(column.values)
+    is_code = len(np.unique(values)) <= _VALUES_PER_CLASS_OF_A_CODE * len(np.unique(given))
+    counted = is_first | is_code
+    if not is_filled.all() and _values_tell(is_filled, given):
+        return _RECODING
+    if is_code or column.holds in ("categories", "text"):
+        # It may also be filled in for only some of the rows.
+        parts = [counted] + [counted & is_filled] * bool(0.5 <= is_filled.mean() < 1)
+        return _RECODING if any(_values_tell(values[part], given[part]) for part in parts) else None
+    counted &= is_filled
+    if is_filled.mean() < 0.5 or not _order_tells(values[counted], given[counted]):
+        return None
+    ranks = pd.DataFrame({"value": values, "row": rows}).corr("spearman").to_numpy()
+    if column.holds == "dates" or abs(ranks[0, 1]) > _LEAST_CORRELATION_WITH_ORDER:
+        return _ORDER
+    # An honest measurement may separate the classes too, but it does not follow their mistakes.
+    others = vectors_without(column.place)[counted]
+    return _DERIVED if _contradict(others, given[counted]) else None
+
+
+def _values_tell(values: NDArray[Any], given: NDArray[np.int64]) -> bool:
+    """Whether the other rows that have a row's value tell its label."""
+    if not len(given):
+        return False
+    counts = pd.DataFrame({"value": values, "given": given}).value_counts(dropna=False)
+    commonest = counts.groupby(level="value", dropna=False).max()
+    blind = len(given) - np.bincount(given).max()
+    # A class of one has nothing to be told by.
+    missed = len(given) - commonest[commonest > 1].sum() - (np.bincount(given) == 1).sum()
+    return bool(blind >= _LEAST_BLIND_MISSES and missed <= _SHARE_MISSED * blind)
+
+
+def _order_tells(values: NDArray[Any], given: NDArray[np.int64]) -> bool:
+    """Whether the labels come in runs when sorted by the values. The rows are in random order."""
+    sizes = np.bincount(given)
+    needed = np.count_nonzero(sizes) - 1
+    blind = len(given) - (sizes**2).sum() / max(len(given), 1) - needed
+    changes = np.count_nonzero(np.diff(given[np.argsort(values, kind="stable")])) - needed
+    return bool(blind >= _LEAST_BLIND_MISSES and changes <= _SHARE_MISSED * blind)
+
+
+def _contradict(vectors: NDArray[Any], given: NDArray[np.int64]) -> bool:
+    """Whether the neighbours mostly bear the labels out, yet are sure that some are wrong."""
+    from sklearn.neighbors import NearestNeighbors
+
+    if not vectors.shape[1]:
+        return False
+    search = NearestNeighbors(n_neighbors=_NEIGHBOURS).fit(vectors)
+    votes = given[search.kneighbors(return_distance=False)]
+    verdict = np.sort(votes, axis=1)[:, _NEIGHBOURS // 2]  # A majority holds the middle.
+    is_sure = (votes == verdict[:, None]).mean(axis=1) >= _SURE_SHARE
+    against = (is_sure & (verdict != given)).sum()
+    return bool(max(2, _LEAST_SHARE_CONTRADICTED * is_sure.sum()) <= against < is_sure.sum() / 3)
+
+
+def _without(subject: Subject, place: int, rows: NDArray[np.intp]) -> NDArray[Any]:
+    data, encoder = subject.samples.data, subject.samples.encoder
+    if isinstance(encoder, RecordEncoder):
+        blocks = encoder.encode_columns(data.dataset.inputs.take(rows))
+        return np.hstack([np.empty((len(rows), 0)), *blocks[:place], *blocks[place + 1 :]])
+    others = np.delete(data.vectors[rows], place, axis=1).astype(np.float64)
+    scaled: NDArray[Any] = others / others.std(axis=0).clip(1e-30)
+    return scaled
+
+
+def _message(inputs: Features | Records, column: Column, cause: str) -> str:
+    if isinstance(inputs, Records):
+        name = inputs.columns[column.place].name
+        subject, remedy = f"The column {name!r}", f"with --ignore-column {shlex.quote(name)}"
+    else:
+        subject = f"Column {column.place} of the features (counting from 0)"
+        remedy = "without it"
+    return (
+        f"{subject} gives the label away, so wrong labels look right. {cause} "
+        f"Unless it is known before the label is, audit again {remedy}."
+    )

@@ -1,0 +1,52 @@
+"""Groups of copies: exact ones by their digests, and near ones by the rule for their kind."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+import anne_core
+from anne.auditing.copies import images, records, texts, vectors
+from anne.auditing.copies.pairs import Neighbours, Pairs, Rows, first_of_kind, joined
+from anne.auditing.samples import AuditSamples
+from anne.data.inputs.base import Inputs, digest_of
+from anne.data.inputs.images import Images
+from anne.data.inputs.records import Records
+from anne.data.inputs.texts import Texts
+from anne.data.labels.classes import encode, find_classes
+
+# A kind that is not listed has no content but its vectors.
+BY_CONTENT: dict[str, Callable[[Sequence[Inputs], vectors.Space, Rows], Pairs]] = {
+    Images.kind: images.near_pairs,
+    Records.kind: records.near_pairs,
+    Texts.kind: texts.near_pairs,
+}
+
+
+def group_samples(samples: AuditSamples, neighbours: Neighbours) -> Rows:
+    """For each row of `samples`, the first of its copies. `neighbours` are the data's."""
+    data, test = samples.data, samples.test
+    assert data.dataset.labels is not None
+    given = encode(data.dataset.labels, find_classes(data.dataset.labels))
+    parts, space = [data.dataset.inputs], vectors.Space(data.vectors, neighbours, given)
+    if test is not None:
+        parts.append(test.dataset.inputs)
+        across = anne_core.knn(data.vectors, neighbours[1].shape[1], queries=test.vectors)
+        similarity, index = map(np.concatenate, zip(neighbours, across, strict=True))
+        space = vectors.Space(np.vstack([data.vectors, test.vectors]), (similarity, index), given)
+    originals = first_of_kind(samples.digests)
+    if (by_content := BY_CONTENT.get(parts[0].kind)) is not None:
+        return joined(originals, by_content(parts, space, originals))
+    return joined(originals, vectors.near_pairs(space, originals)[0])
+
+
+def group_vectors(features: NDArray[Any], neighbours: Neighbours, given: NDArray[np.int64]) -> Rows:
+    """As `group_samples`, for a caller who has nothing but the vectors."""
+    space, originals = vectors.Space(features, neighbours, given), equal_rows(features)
+    return joined(originals, vectors.near_pairs(space, originals)[0])
+
+
+def equal_rows(features: NDArray[Any]) -> Rows:
+    # Adding zero turns −0 into 0.
+    return first_of_kind([digest_of((row + 0).tobytes()) for row in features])
