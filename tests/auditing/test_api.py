@@ -193,3 +193,48 @@ def test_an_audit_is_reopened_from_memory_or_from_files_that_moved(here, dino, m
     with pytest.raises(anne.InputError, match="has changed since the audit"):
         reopen(Path("moved/files"))
     assert json.loads(Path("moved/texts/summary.json").read_text())["inputs"]["data"] is None
+
+
+@pytest.mark.parametrize("zone", [None, "Europe/Berlin"])
+def test_dates_as_ids_survive_the_folder(here, zone):
+    frame = pd.DataFrame(clusters(TRUTH), pd.date_range("2024-02-01", periods=120, tz=zone))
+    made = audit(frame, GIVEN, out="audit")
+    pd.testing.assert_frame_equal(
+        anne.Audit.load("audit").findings, made.findings, check_freq=False
+    )
+
+
+def test_answers_and_probabilities_of_a_shuffled_frame_reach_their_own_rows():
+    order = np.random.default_rng(0).permutation(120)
+    frame, truth = pd.DataFrame(clusters(TRUTH)).iloc[order], pd.Series(TRUTH).iloc[order]
+    answers = {id_: truth[id_] for id_ in audit(frame, truth).to_review(20)}
+    run = anne.train(frame, labels=truth, verified=answers, epochs=3, progress=False)
+    assert run.samples["given_label"].tolist() == truth.tolist()
+    assert set(frame.index[run.samples["verified"]]) == set(answers)
+    probs = run.classifier.predict_proba(frame, progress=False)
+    for same, way in (
+        (probs, "position"),
+        (probs.set_axis(frame.index.rename("id")).sort_index(), "id"),
+    ):
+        assert f"matched by {way}" in audit(frame, truth, probs=same).summary["notes"][-1]
+
+
+def test_answers_may_use_the_names_and_the_class_numbers_of_the_data():
+    columns = {"no": np.arange(120) + 1, "x": clusters(TRUTH), "kind": GIVEN, "secret": TRUTH}
+    data = datasets.Dataset.from_dict(columns).cast_column(
+        "kind", datasets.ClassLabel(names=NAMES.tolist())
+    )
+    options = {"id_column": "no", "label_column": "kind"}
+    found = audit(data, verified=pd.DataFrame({"no": [31, 51], "kind": [0, 1]}), **options)
+    assert found.findings.query("verified").set_index("id")["suggested_label"].to_dict() == {
+        31: "ball",
+        51: "vote",
+    }
+    assert "and not 'secret'" in found.summary["notes"][0]
+    assert not audit(data.with_format(columns=["no", "x", "kind"]), **options).summary["notes"]
+    for wrong, message in [
+        (np.arange(120) < 9, "as a mask does"),
+        (pd.DataFrame({"label": [0]}), "lacks the columns id"),
+    ]:
+        with pytest.raises(anne.InputError, match=message):
+            audit(data, verified=wrong, **options)

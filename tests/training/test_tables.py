@@ -158,3 +158,35 @@ def test_predict_writes_every_probability_and_the_summary_has_every_class(run, t
     np.testing.assert_allclose(table.iloc[:, 3:], probabilities(trained.classifier, new), atol=1e-4)
     counts = pd.crosstab(new["label"], table["label"]).to_numpy().tolist()
     assert trained.summary["confusion_matrix"] == counts
+
+
+@pytest.mark.parametrize("names", [["day", "b", "c"], ["a", "id", "c"], [0, 0, 1]])
+def test_every_column_of_a_frame_of_numbers_is_a_feature(names):
+    values = np.column_stack([np.arange(40), np.arange(40) % 3, np.arange(40) % 2 / 2])
+    frame = pd.DataFrame(values, columns=names)
+    run = anne.train(
+        frame, labels=np.arange(40) % 2, model=nn.Linear(3, 2), **QUICK | {"epochs": 1}
+    )
+    np.testing.assert_array_equal(
+        probabilities(run.classifier, frame), probabilities(run.classifier, values)
+    )
+
+
+def test_one_row_is_predicted_from_a_dict_or_a_series(run):
+    new = shoppers(3, 2)
+    expected = probabilities(run[0].classifier, new[1:2])
+    for row in (new.iloc[1], new.iloc[1].to_dict()):
+        np.testing.assert_allclose(probabilities(run[0].classifier, row), expected)
+
+
+def test_a_module_that_converts_integers_itself_also_takes_floats():
+    class Halving(nn.Linear):
+        def forward(self, counts):
+            return super().forward(counts / 2)
+
+    counts = np.random.default_rng(0).integers(9, size=(40, 3))
+    model = nn.Sequential(Halving(3, 4), nn.Linear(4, 2))
+    classifier = anne.train(counts, labels=np.arange(40) % 2, model=model, **QUICK).classifier
+    np.testing.assert_allclose(
+        probabilities(classifier, counts * 1.0), probabilities(classifier, counts)
+    )

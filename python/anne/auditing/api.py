@@ -84,8 +84,18 @@ def audit(
     where = device_name(device)
     if out is not None:
         folder.check_replaceable(Path(out).expanduser())
-    columns = (label_column, id_column, text_column, None, ignore_column)
-    sources = Sources(data, labels, *columns, test, test_labels, encoder, verified)
+    sources = Sources(
+        data,
+        labels,
+        label_column=label_column,
+        id_column=id_column,
+        text_column=text_column,
+        ignore_column=ignore_column,
+        test=test,
+        test_labels=test_labels,
+        encoder=encoder,
+        verified=verified,
+    )
     given = {"data": data, "labels": labels, "test": test, "test_labels": test_labels}
     given |= {"probs": probs, "classes": classes}
     in_memory = [key for key, value in given.items() if not (value is None or is_path(value))]

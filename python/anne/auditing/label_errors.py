@@ -1,7 +1,6 @@
 """`anne.find_label_errors`: the probability that each label is wrong, and what it should be."""
 
 import warnings
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -14,6 +13,7 @@ from anne.auditing.estimation.beliefs import Beliefs
 from anne.auditing.estimation.constants import NEIGHBOURS
 from anne.auditing.estimation.estimate import estimate
 from anne.auditing.estimation.reliability import Caveat, LabelErrorWarning
+from anne.data.labels.answers import checked_entries
 from anne.data.labels.probabilities import (
     finite_matrix,
     label_vector,
@@ -79,12 +79,7 @@ def find_label_errors(
         warnings.warn(f"{caveat['code']}: {caveat['message']}", LabelErrorWarning, stacklevel=2)
     if verified is None:
         return found.frame.assign(verified=False)
-    if isinstance(verified, Mapping) or len(checked := label_vector(verified, "verified")) != len(
-        found.frame
-    ):
-        raise InputError(
-            f"verified needs {len(found.frame)} entries, missing where nobody checked."
-        )
+    checked = checked_entries(verified, len(found.frame))
     model = AnswerModel(found, finite_matrix(features, "features"), found.frame.index.tolist())
     return model.update(
         {row: label for row, label in enumerate(checked) if label is not None}

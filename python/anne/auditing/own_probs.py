@@ -55,11 +55,35 @@ def read_probs(probs: Any, classes: Any, data: Dataset) -> OwnProbs:
         elif ids is None and own is not None and is_own and not isinstance(index, pd.RangeIndex):
             probs = probs[index.get_indexer(own)]
     matrix = probability_matrix(probs, name)
-    matrix = np.asarray(matrix[_rows_of(data, ids, len(matrix), name)])
     if classes is None:
         classes = _default_classes(data, present, matrix.shape[1])
     given, names = number_classes(data.labels, classes, matrix.shape[1])
-    return OwnProbs(matrix, _spelt_as(present, names), _doubts_about_order(matrix, given, name))
+    rows, notes = _match(matrix, ids, given, data, name)
+    matrix = np.asarray(matrix[rows])
+    return OwnProbs(
+        matrix, _spelt_as(present, names), notes + _doubts_about_order(matrix, given, name)
+    )
+
+
+def _match(
+    matrix: NDArray[Any], ids: Any, given: NDArray[np.int64], data: Dataset, name: str
+) -> tuple[NDArray[np.intp], list[str]]:
+    """Ids that count from 0 may only number the rows, as those of a frame of numbers do."""
+    count = len(matrix)
+    is_counter = ids is not None and [*map(id_key, ids)] == [*map(str, range(count))]
+    if not is_counter or data.index is None or count != data.source_length:
+        return _rows_of(data, ids, count, name), []
+    if not set(map(id_key, data.ids)) <= set(map(id_key, ids)):
+        return data.positions, []
+    ways = {"id": _rows_of(data, ids, count, name), "position": data.positions}
+    if np.array_equal(*ways.values()):
+        return data.positions, []
+    agreement = {way: (matrix[rows].argmax(axis=1) == given).mean() for way, rows in ways.items()}
+    best, worst = sorted(agreement, key=agreement.__getitem__, reverse=True)
+    return ways[best], [
+        f"The rows of {name} are matched by {best}, which agrees with {agreement[best]:.0%} "
+        f"of the labels, and not by {worst} ({agreement[worst]:.0%})."
+    ]
 
 
 def _from_table(table: Table, classes: Any, present: list[Any]) -> tuple[Any, Any, Any]:

@@ -41,7 +41,7 @@ def read_inputs(sources: Sources, probs: Any, classes: Any, limit: int | None) -
             f"--test holds {test.inputs.describe()}, but the data holds {data.inputs.describe()}."
         )
     own = None if probs is None else read_probs(probs, classes, data)
-    answers = read_answers(sources.verified, data)
+    answers = read_answers(sources.verified, data, sources.columns)
     notes = (*data.notes, *(own.notes if own else ()), *answers.notes)
     return AuditInputs(replace(data, notes=notes), test, own, answers)
 

@@ -28,16 +28,18 @@ def write_tables(folder: Path, tables: Tables) -> None:
     if tables.table_rows is not None:
         findings["row"] = tables.table_rows
     ranked = findings.sort_values("error_probability", ascending=False, kind="stable")
-    write_table(ranked, folder / "findings.csv")
-    write_table(tables.duplicates, folder / "duplicates.csv")
-    write_table(tables.outliers, folder / "outliers.csv")
+    for name, frame in zip(TABLE_FILES, (ranked, tables.duplicates, tables.outliers), strict=False):
+        # As `str` spells them, which pandas does not do for dates.
+        write_table(
+            frame.assign(id=pd.Series(map(str, frame["id"]), frame.index, object)), folder / name
+        )
     index = tables.findings.index
     is_default = index.equals(pd.RangeIndex(len(index)))
     order = {
         "ids": findings["id"].tolist(),
         "index": None if is_default else index.tolist(),
         "index_names": index.names,
-        "index_is_dates": isinstance(index, pd.DatetimeIndex),
+        "index_type": str(index.dtype) if isinstance(index, pd.DatetimeIndex) else None,
     }
     (folder / ORDER).write_text(json.dumps(order, default=str), encoding="utf-8")
 
@@ -47,6 +49,8 @@ def read_tables(folder: Path, summary: dict[str, Any]) -> Tables:
     findings, duplicates, outliers = (_read(folder / name, classes) for name in TABLE_FILES[:3])
     order = _read_order(folder, findings)
     id_of = {str(value): value for value in order["ids"]}
+    if (index := _read_index(order)) is not None and list(map(str, index)) == list(id_of):
+        id_of = dict(zip(id_of, index, strict=True))
     row_of = {text: row for row, text in enumerate(findings["id"])}
     if row_of.keys() != id_of.keys() or len(findings) != len(id_of):
         raise InputError(f"{folder / 'findings.csv'} was edited: it has other rows than the audit.")
@@ -59,14 +63,8 @@ def read_tables(folder: Path, summary: dict[str, Any]) -> Tables:
 
     table_rows = findings.pop("row").tolist() if "row" in findings else None
     findings = typed(findings).astype({"error_probability": float})
-    if order.get("index") is not None:
-        values: Any = [
-            tuple(value) if isinstance(value, list) else value for value in order["index"]
-        ]
-        index = (
-            pd.to_datetime(values, format="mixed") if order["index_is_dates"] else pd.Index(values)
-        )
-        findings.index = index.set_names(order["index_names"])
+    if index is not None:
+        findings.index = index
     return Tables(findings, typed(duplicates), typed(outliers), table_rows)
 
 
@@ -94,6 +92,15 @@ def read_stored_answers(folder: Path) -> Answers:
     with reading(path, "an audit's"):
         state = json.loads(path.read_bytes())
         return Answers(dict(state["answers"]), state["dropped"], dict(state["earlier_labels"]))
+
+
+def _read_index(order: dict[str, Any]) -> "pd.Index[Any] | None":
+    if order.get("index") is None:
+        return None
+    values: Any = [tuple(value) if isinstance(value, list) else value for value in order["index"]]
+    if order["index_type"]:
+        values = map(pd.Timestamp, values)
+    return pd.Index(list(values), order["index_type"]).set_names(order["index_names"])
 
 
 def _read_order(folder: Path, findings: pd.DataFrame) -> dict[str, Any]:

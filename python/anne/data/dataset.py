@@ -46,6 +46,16 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.ids)
 
+    @property
+    def audit_ids(self) -> NDArray[Any]:
+        """Those that an audit gives the samples, and so those of answers.
+
+        They are `ids`, but for a frame of numbers alone, whose rows training knows by position.
+        """
+        if self.index is None or self.ids.dtype == object:
+            return self.ids
+        return self.ids if (names := ids_in_index(self.index)) is None else names
+
     def take(self, indices: ArrayLike) -> Self:
         """The samples at these positions, or under this boolean mask, with their ids."""
         chosen = np.asarray(indices)
@@ -61,3 +71,9 @@ class Dataset:
         )
         taken = {key: part[rows] for key in per_sample if (part := getattr(self, key)) is not None}
         return replace(self, inputs=self.inputs.take(rows), **taken)
+
+
+def ids_in_index(index: "pd.Index[Any]") -> NDArray[Any] | None:
+    """None unless the index has one value of its own for each row."""
+    is_fit = index.is_unique and not isinstance(index, pd.MultiIndex) and not index.hasnans
+    return index.to_numpy(dtype=object) if is_fit else None

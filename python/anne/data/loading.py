@@ -2,10 +2,11 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import KW_ONLY, dataclass, fields, replace
 from typing import Any, NamedTuple, Self
 
 from anne.data.dataset import Dataset
+from anne.data.inputs.features import Features
 from anne.data.inputs.records import Records
 from anne.data.labels.classes import encode, find_classes
 from anne.data.labels.columns import Columns
@@ -29,6 +30,7 @@ class Sources:
 
     data: Any
     labels: Any = None
+    _: KW_ONLY
     label_column: str | None = None
     id_column: str | None = None
     text_column: str | None = None
@@ -130,7 +132,8 @@ def held_out_splits(data: Any) -> list[str]:
 
 def layout_of(data: Dataset) -> Layout:
     columns = data.inputs.columns if isinstance(data.inputs, Records) else ()
-    return Layout(data.inputs.kind, data.text_column, columns)
+    width = data.inputs.form().shape[0] if isinstance(data.inputs, Features) else None
+    return Layout(data.inputs.kind, data.text_column, columns, width)
 
 
 def read_dataset(data: Any, request: Request, seed: int) -> Dataset:

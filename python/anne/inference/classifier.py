@@ -12,7 +12,7 @@ from torch import nn
 from anne.augment.crops import Cropper
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
-from anne.data.inputs.network import require_form
+from anne.data.inputs.network import Form, require_form
 from anne.data.inputs.texts import Texts
 from anne.data.loading import Sources, load_one
 from anne.encoders.base import Encoder
@@ -24,6 +24,7 @@ from anne.inference.model_file import MODEL_FILE, ModelCard, read_model
 from anne.inference.photo_network import PhotoNetwork
 from anne.models import CUSTOM, build_network
 from anne.models.blend import BLEND, blend_like
+from anne.models.foreign import accepts
 from anne.runtime.devices import pick_device
 from anne.runtime.progress import counting, say, showing
 
@@ -90,7 +91,7 @@ class Classifier:
             for note in dataset.notes:
                 say(note)
             encoded = self._encode(dataset.inputs, device)
-            inputs = require_form(encoded, card.form, "new", any_colour=True)
+            inputs = require_form(encoded, self._form_for(encoded), "new", any_colour=True)
             cropper = Cropper(card.input_shape, share=card.crop_share)
             size = max(1, min(512, _VALUES_IN_A_BATCH // math.prod(card.input_shape)))
             probs = []
@@ -100,6 +101,16 @@ class Classifier:
                     advance(len(batch))
         index = pd.Index(dataset.ids, name="id")
         return pd.DataFrame(torch.cat(probs).double().numpy(), index, self.classes)
+
+    def _form_for(self, inputs: Inputs) -> Form:
+        """A module that was trained on integers may take floats as well."""
+        form, has_floats = self._card.form, isinstance(inputs, Features) and not inputs.as_tokens()
+        floats = Form(Features, form.shape)
+        return (
+            floats
+            if self._card.integer_inputs and has_floats and accepts(self._network, floats)
+            else form
+        )
 
     def _encode(self, inputs: Inputs, device: torch.device) -> Inputs:
         card = self._card

@@ -68,9 +68,10 @@ class ModelCard:
 
     @property
     def layout(self) -> Layout:
+        width = None if self.form.kind.is_spatial else self.input_shape[0]
         if self.encoder is None:
-            return Layout(self.form.kind.kind)
-        return Layout(self.encoder["kind"], self.text_column, columns_in(self.encoder))
+            return Layout(self.form.kind.kind, width=width)
+        return Layout(self.encoder["kind"], self.text_column, columns_in(self.encoder), width)
 
     def upgraded(self, mean: Tensor) -> Self:
         """Release 0.1 named a table's numeric columns, but had no encoder for them."""

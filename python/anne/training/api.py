@@ -91,15 +91,18 @@ def train(
     folder = None if out is None else RunFolder(Path(out).expanduser(), resume)
     earlier = team.by_lead(folder.earlier) if folder else None
 
-    columns = (label_column, id_column, text_column, true_label_column, ignore_column)
     sources = Sources(
         recipe_data if data is None else data,
         labels,
-        *columns,
-        test,
-        test_labels,
-        encoder,
-        verified,
+        label_column=label_column,
+        id_column=id_column,
+        text_column=text_column,
+        true_label_column=true_label_column,
+        ignore_column=ignore_column,
+        test=test,
+        test_labels=test_labels,
+        encoder=encoder,
+        verified=verified,
     )
     if earlier:
         choices = earlier_choices(earlier["settings"], Settings.check(settings))

@@ -41,7 +41,7 @@ def read_splits(
     outside_source = _outside_source(settings)
     data, tests = load(sources, limit=settings.limit, seed=settings.seed, numbers_only=is_old)
     if sources.verified is not None:
-        data = with_answers(data, read_answers(sources.verified, data))
+        data = with_answers(data, read_answers(sources.verified, data, sources.columns))
     for note in dict.fromkeys(note for part in (data, *tests.values()) for note in part.notes):
         say(note)  # Now, since embedding may take hours.
     if data.labels is None or all(label is None for label in data.labels):
@@ -59,10 +59,9 @@ def read_splits(
         return inputs
 
     inputs = for_network(data.inputs, "training")
-    tokens = None if module is None or is_old else inputs.as_tokens()
-    if module is not None and tokens is not None and accepts(module, tokens.form()):
-        inputs = tokens
     tests = {name: replace(t, inputs=for_network(t.inputs, name)) for name, t in tests.items()}
+    if module is not None and not is_old:
+        inputs = _for_module(inputs, [test.inputs for test in tests.values()], module)
     outside = None
     if outside_source is not None:
         outside = for_network(_read_outside(outside_source, data), "open-set")
@@ -70,6 +69,14 @@ def read_splits(
     if (default or encoder) and isinstance(data.inputs, Images):
         splits.image_size = data.inputs.usual_size()
     return (embedded(splits, default, str(device)), default) if default else (splits, encoder)
+
+
+def _for_module(inputs: NetworkInputs, tests: list[Inputs], module: nn.Module) -> NetworkInputs:
+    """Integers stay so if the module takes them, unless it also takes a test set's floats."""
+    if (tokens := inputs.as_tokens()) is None or not accepts(module, tokens.form()):
+        return inputs
+    has_floats = any(isinstance(test, Features) and test.as_tokens() is None for test in tests)
+    return inputs if has_floats and accepts(module, inputs.form()) else tokens
 
 
 def _stored_revision(encoder: Encoder | None, earlier: dict[str, Any] | None) -> Encoder | None:

@@ -14,6 +14,8 @@ Faults: TypeAlias = dict[int, str]
 """Why each row that was skipped could not be read."""
 PreviewSize = Literal["whole", "large", "medium", "small", "tiny"]
 
+CELLS_JUDGED = 50
+"""How many of a column's first cells show what kind of input it holds."""
 KINDS: dict[str, type["Inputs"]] = {}
 
 

@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from anne.data.dataset import Dataset
 from anne.data.labels.classes import encode, find_classes, key_of, lookalike_notes
-from anne.data.labels.columns import id_key
+from anne.data.labels.columns import Columns, id_key
 from anne.data.labels.decisions import Decision, open_decisions, read_checked
+from anne.data.labels.label_studio import ID_KEY
 from anne.data.labels.probabilities import label_vector
 from anne.data.readers.request import is_path
 from anne.data.tables.frames import frame_table
+from anne.data.tables.table import Table
 from anne.errors import InputError, some
 
 
@@ -29,14 +32,19 @@ class Answers:
     notes: list[str] = field(default_factory=list)
 
 
-def read_answers(verified: Any, data: Dataset) -> Answers:
-    """From a mapping of ids to labels, a table or its path, or an entry for each sample."""
+def read_answers(verified: Any, data: Dataset, columns: Columns | None = None) -> Answers:
+    """From a mapping of ids to labels, a table or its path, or an entry for each sample.
+
+    A table may name its `columns` as the data does.
+    """
     if verified is None:
         return Answers()
-    name, decisions = _decisions(verified, data)
+    name, decisions = _decisions(verified, data, columns or Columns())
     labels = np.full(len(data), None) if data.labels is None else data.labels
     spelling = {key_of(label): label for label in find_classes(labels)}
-    row_of = {id_key(value): row for row, value in enumerate(data.ids)}
+    # Hugging Face shows a `ClassLabel` as its number.
+    numbered = {str(number): name for number, name in enumerate(data.class_order or ())}
+    row_of = {id_key(value): row for row, value in enumerate(data.audit_ids)}
     answers, strays = Answers(), []
     for decision in decisions:
         sample = decision.sample
@@ -49,14 +57,14 @@ def read_answers(verified: Any, data: Dataset) -> Answers:
             label = seen if decision.word == "keep" else decision.label
             if (key := key_of(label)) is None:  # A row with no label was left so.
                 continue
-            answers.labels[row] = spelling.get(key, label)
-            if key == key_of(labels[row]) != seen:
+            answers.labels[row] = label = spelling.get(key, numbered.get(key, label))
+            if key_of(label) == key_of(labels[row]) != seen:
                 answers.earlier[row] = spelling.get(seen, seen)
     is_whole = len(data) == data.source_length
     if strays and len(strays) == len(decisions) and is_whole:
         raise InputError(
             f"No id in {name} ({some(strays, most=3)}) is among those of the data "
-            f"({some(data.ids, most=3)})."
+            f"({some(data.audit_ids, most=3)})."
         )
     if strays:
         answers.notes.append(
@@ -69,27 +77,56 @@ def read_answers(verified: Any, data: Dataset) -> Answers:
     return answers
 
 
-def _decisions(verified: Any, data: Dataset) -> tuple[str, list[Decision]]:
+def checked_entries(verified: Any, count: int) -> NDArray[np.object_]:
+    """An answer for each of `count` samples, or None where nobody checked."""
+    is_sized = hasattr(verified, "__len__") and not isinstance(verified, Mapping)
+    if not is_sized or len(entries := label_vector(verified, "verified")) != count:
+        raise InputError(f"verified needs {count} entries, missing where nobody checked.")
+    if count and all(isinstance(entry, bool) for entry in entries):
+        raise InputError(
+            "verified holds only True and False, as a mask does. It needs the checked labels "
+            "themselves, and None where nobody checked."
+        )
+    return entries
+
+
+def _decisions(verified: Any, data: Dataset, columns: Columns) -> tuple[str, list[Decision]]:
     if is_path(verified):
-        return str(verified), read_checked(open_decisions(Path(verified).expanduser()))
+        table = open_decisions(Path(verified).expanduser())
+        return str(verified), read_checked(_with_usual_names(table, columns))
     if isinstance(verified, pd.DataFrame):
-        table = frame_table(verified, "verified")
-        if not table.find("id", "path", "anne_id"):
-            table = frame_table(verified.reset_index(names="id"), "verified")
+        table = _with_usual_names(frame_table(verified, "verified"), columns)
+        # A default index only numbers the answers themselves.
+        is_named = not verified.index.equals(pd.RangeIndex(len(verified)))
+        if not table.find("id", "path", ID_KEY) and (is_named or len(verified) == len(data)):
+            names = pd.Series(verified.index.tolist(), dtype=object)
+            table = replace(table, frame=table.frame.assign(id=names))
         return "verified", read_checked(table)
+    is_whole = hasattr(verified, "__len__") and len(verified) == data.source_length
     if isinstance(verified, Mapping | pd.Series):
         ids = list(verified.keys())
         values = np.fromiter((label for _, label in verified.items()), object, len(ids))
-    elif hasattr(verified, "__len__") and len(verified) == data.source_length:
-        ids, values = list(data.ids), label_vector(verified, "verified")[data.positions]
+        if is_whole and isinstance(verified, pd.Series):
+            checked_entries(values, len(values))
+    elif is_whole:
+        ids = list(data.audit_ids)
+        values = checked_entries(verified, data.source_length)[data.positions]
     else:
         raise InputError(
             "verified must be a dict from id to label, a table of id and label, or decisions."
         )
-    cells = pd.DataFrame(
-        {"id": pd.Series(ids, dtype=object), "label": pd.Series(values, dtype=object)}
-    )
-    return "verified", read_checked(frame_table(cells, "verified"))
+    cells = {"id": pd.Series(ids, dtype=object), "label": pd.Series(values, dtype=object)}
+    return "verified", read_checked(frame_table(pd.DataFrame(cells), "verified"))
+
+
+def _with_usual_names(table: Table, columns: Columns) -> Table:
+    named = {"id": table.find(columns.id), "label": table.find(columns.label)}
+    if table.find("decision", ID_KEY):
+        return table
+    # As in the data, a column that a flag names comes before one with the default name.
+    others = [table.find(usual) for usual, own in named.items() if own]
+    frame = table.frame.drop(columns=[c for c in others if c and c not in named.values()])
+    return replace(table, frame=frame.rename(columns={own: usual for usual, own in named.items()}))
 
 
 def with_answers(data: Dataset, answers: Answers) -> Dataset:

@@ -28,7 +28,7 @@ def key_of(value: Any) -> str | None:
             return str(int(number))
         # macOS stores an accent in a folder's name as a character of its own.
         return unicodedata.normalize("NFC", value) if value.strip() else None
-    if pd.isna(value):
+    if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     if isinstance(value, float | np.floating) and float(value).is_integer():
         return str(int(value))

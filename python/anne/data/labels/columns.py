@@ -56,10 +56,11 @@ class Columns:
         if (column := table.find(self.label, "label")) is not None:
             return column
         true_label = table.find(self.true_label)
+        taken = {id_column, true_label, table.find(self.text), *inputs}
         candidates = [
             column
             for column in table.columns
-            if column not in (id_column, true_label, table.find(self.text), *inputs)
+            if column not in taken
             and not self.ignores(column)
             and column_key(column) not in (*INDEX_COLUMNS, "id", "path")
         ]
@@ -96,7 +97,7 @@ def ids_in(table: Table, column: str) -> NDArray[Any]:
     ids = table.frame[column].to_numpy(dtype=object)
     first_row: dict[str, int] = {}
     for row, value in enumerate(ids):
-        key = None if isinstance(value, list | dict) else id_key(value)
+        key = None if isinstance(value, list | dict | tuple) else id_key(value)
         if key is None:
             raise InputError(f"{table.name}, {table.place(row)}: no id in the column {column!r}.")
         if (first := first_row.setdefault(key, row)) != row:

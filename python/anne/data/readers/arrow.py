@@ -16,7 +16,12 @@ from anne.data.inputs.images import Images
 from anne.data.inputs.texts import Texts
 from anne.data.listing import Listing
 from anne.data.readers.request import Request
-from anne.data.readers.tabular import attach_own_columns, list_table, only_input_column
+from anne.data.readers.tabular import (
+    attach_own_columns,
+    list_table,
+    note_unused_columns,
+    only_input_column,
+)
 from anne.data.tables.arrow import ArrowData, is_binary, is_number
 from anne.errors import InputError
 
@@ -42,7 +47,9 @@ def list_arrow(data: ArrowData, request: Request, folder: Path) -> Listing:
         partial(_load_images, data, image) if image else partial(_load_vectors, data, str(vector))
     )
     listing = Listing(data.name, len(data), load)
-    attach_own_columns(listing, data.table(scalars), request, known=data.schema.names)
+    attach_own_columns(listing, table := data.table(scalars), request, known=data.schema.names)
+    if vector:  # Beside images, other columns are plainly no inputs.
+        note_unused_columns(listing, table, request, vector)
     if image and listing.ids is None:
         listing.ids = image_names(data)
     return listing

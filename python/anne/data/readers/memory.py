@@ -9,12 +9,12 @@ import pandas as pd
 import pyarrow as pa
 from PIL import ExifTags, Image
 
+from anne.data.dataset import ids_in_index
 from anne.data.image_files import MAX_BYTES_IN_MEMORY
-from anne.data.inputs.base import Faults, Inputs, Rows, kind_holding, kind_of_files
+from anne.data.inputs.base import CELLS_JUDGED, Faults, Inputs, Rows, kind_holding, kind_of_files
 from anne.data.inputs.features import Features
 from anne.data.inputs.images import Images, Photos
 from anne.data.inputs.texts import Texts
-from anne.data.labels.columns import id_key
 from anne.data.listing import Listing
 from anne.data.readers.arrays import list_array
 from anne.data.readers.arrow import list_arrow
@@ -24,22 +24,22 @@ from anne.data.readers.tabular import list_table
 from anne.data.readers.torch_datasets import is_dataset, list_dataset
 from anne.data.tables.arrow import ArrowData, class_names_in
 from anne.data.tables.frames import cells_of, frame_table
+from anne.data.tables.table import Table
 from anne.errors import InputError
-
-_CELLS_JUDGED = 50
 
 
 def list_object(data: Any, request: Request) -> Listing:
     if splits := object_splits(data):
         data = splits[request.choose_split("The DatasetDict", splits)]
     elif isinstance(data, Mapping):
-        data = _as_frame(data)
+        is_row = all(map(pd.api.types.is_scalar, data.values()))
+        data = _as_frame([data] if is_row else data)
+    elif isinstance(data, pd.Series) and request.like and request.like.columns:
+        data = data.to_frame().T.infer_objects()  # One row of a table.
     if isinstance(data, pd.DataFrame):
         return _list_frame(data, request)
     if _is_hugging_face(data):
-        names = {c: f.names for c, f in data.features.items() if type(f).__name__ == "ClassLabel"}
-        table = data.with_format("arrow")[:]
-        return list_arrow(ArrowData.of_table(table, "the Dataset", names), request, Path())
+        return _list_hugging_face(data, request)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         table = pa.table(data)
         arrow = ArrowData.of_table(table, "the table", class_names_in(table.schema))
@@ -68,6 +68,17 @@ def _is_hugging_face(data: Any) -> bool:
     return all(hasattr(type(data), name) for name in ("features", "with_format", "__len__"))
 
 
+def _list_hugging_face(data: Any, request: Request) -> Listing:
+    names = {c: f.names for c, f in data.features.items() if type(f).__name__ == "ClassLabel"}
+    form = data.format
+    shown = None if form["output_all_columns"] else form["columns"]
+    table = data.with_format("arrow", columns=shown)[:]
+    listing = list_arrow(ArrowData.of_table(table, "the Dataset", names), request, Path())
+    if form["type"] == "custom":
+        listing.notes.append("The Dataset's transform is not applied. Use its map() instead.")
+    return listing
+
+
 def _as_frame(data: Any) -> pd.DataFrame:
     try:
         return pd.DataFrame(data)
@@ -78,9 +89,13 @@ def _as_frame(data: Any) -> pd.DataFrame:
 def _list_frame(frame: pd.DataFrame, request: Request) -> Listing:
     if frame.empty:
         raise InputError(f"The DataFrame is empty: its shape is {frame.shape}.")
-    listing = list_table(frame_table(frame, "the DataFrame"), request, Path())
     # Programs for release 0.1, which took such a frame as an array, count on row numbers.
     is_matrix = all(dtype.kind in "fiub" for dtype in frame.dtypes) and not request.own_labels
+    table = frame_table(frame, "the DataFrame")
+    if is_matrix and _is_bare_matrix(table, request):
+        listing = list_array(frame.to_numpy(), table.name)
+    else:
+        listing = list_table(table, request, Path())
     _keep_index(listing, frame.index, names_rows=request.always_index or not is_matrix)
     labels = request.labels
     if isinstance(labels, pd.Series) and _is_reordered(labels.index, frame.index):
@@ -91,6 +106,17 @@ def _list_frame(frame: pd.DataFrame, request: Request) -> Listing:
     return listing
 
 
+def _is_bare_matrix(table: Table, request: Request) -> bool:
+    """Whether the names of a frame of numbers mean nothing, to it or to the model."""
+    if request.columns.names or request.columns.ignored:
+        return False
+    if request.like is not None:
+        return not request.like.columns and request.like.width == len(table.columns)
+    if len(set(table.columns)) < len(table.columns):
+        return True
+    return any(not table.frame[name].is_unique for name in ("id", "path") if name in table.columns)
+
+
 def _is_reordered(index: "pd.Index[Any]", other: "pd.Index[Any]") -> bool:
     return len(index) == len(other) and not index.equals(other) and set(index) == set(other)
 
@@ -99,10 +125,8 @@ def _keep_index(listing: Listing, index: "pd.Index[Any]", *, names_rows: bool) -
     listing.index = index
     if listing.ids is not None or not names_rows or index.equals(pd.RangeIndex(len(index))):
         return
-    ids = index.to_numpy(dtype=object)
-    if not isinstance(index, pd.MultiIndex) and len({*map(id_key, ids)} - {None}) == len(ids):
-        listing.ids = ids
-    else:
+    listing.ids = ids_in_index(index)
+    if listing.ids is None:
         listing.notes.append("The index is not one value for each row, so the ids are row numbers.")
 
 
@@ -113,7 +137,7 @@ def _list_sequence(data: Any, request: Request) -> Listing:
             raise InputError("text_column needs a table or a list of strings as the data.")
         return list_array(data, "data")
     cells = cells_of(pd.Series(np.fromiter(data, object, len(data)), dtype=object)).to_numpy()
-    first = [cell for cell in cells if cell is not None][:_CELLS_JUDGED]
+    first = [cell for cell in cells if cell is not None][:CELLS_JUDGED]
     wants_texts = request.columns.text is not None or (
         request.like and request.like.kind == "texts"
     )

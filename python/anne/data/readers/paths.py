@@ -75,6 +75,8 @@ def _list_folder(root: Path, request: Request) -> Listing:
             part = some(files, most=2)
         data = ArrowData.of_parquet([root / file for file in files], tree.name)
         listing = attach_labels(list_arrow(data, request, root), request)
+    elif not tree.input_files and (tables := tree.having(TABLE_SUFFIXES[:2])):
+        raise InputError(f"{tree.name} holds no images, only tables. Name one: {root / tables[0]}.")
     elif (table := label_table(request, of_paths=True)) is not None:
         home = Path(request.labels).expanduser().parent if is_path(request.labels) else Path()
         listing = list_tree_with_table(tree, table, home, request.columns)

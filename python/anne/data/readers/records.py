@@ -6,7 +6,7 @@ from typing import Any, get_args
 import numpy as np
 import pandas as pd
 
-from anne.data.inputs.base import Faults, Inputs, Rows, kind_of_files
+from anne.data.inputs.base import CELLS_JUDGED, Faults, Inputs, Rows, kind_of_files
 from anne.data.inputs.features import Features
 from anne.data.inputs.records import Records
 from anne.data.listing import Listing
@@ -30,10 +30,17 @@ def list_records(
     elif request.own_labels and (label := _unnamed_label(table, types, request)):
         types.remove(label)
     notes: list[str] = []
+    is_mixed = not all(kind.is_numeric for kind in types)
     parsed, used, reasons = {}, [], {}
     for guess in types:
-        values, kind = column_types.parse(table, guess.name, guess, notes, is_new=True)
-        if not request.numbers_only and (reason := _why_unused(table, kind, values)):
+        try:
+            values, kind = column_types.parse(table, guess.name, guess, notes, is_new=True)
+        except InputError as error:
+            if not table.is_parquet:  # Release 0.1 read Parquet whatever its other columns held.
+                raise
+            notes.append(f"Left out the column {guess.name!r}. {error}")
+            continue
+        if not request.numbers_only and (reason := _why_unused(kind, values, is_mixed)):
             reasons[kind.name] = reason
         else:
             parsed[kind.name] = values
@@ -104,15 +111,16 @@ def _unnamed_label(table: Table, types: list[ColumnType], request: Request) -> C
     )
 
 
-def _why_unused(table: Table, kind: ColumnType, values: "pd.Series[Any]") -> str | None:
+def _why_unused(kind: ColumnType, values: "pd.Series[Any]", is_mixed: bool) -> str | None:
     filled = values.dropna()
     if filled.empty:
         return "it is empty"
     if column_key(kind.name) == "true_label":
         return "true labels are for scoring only"
-    if files := kind_of_files(filled.iloc[:50].tolist()):
+    if files := kind_of_files(filled.iloc[:CELLS_JUDGED].tolist()):
         return f"it names {files.kind}. To learn from those, give their folder as DATA"
-    if column_types.is_id(kind.name, values, kind.holds):
+    # Among numbers alone, one that counts up may as well be a day or a rank.
+    if column_types.is_id(kind.name, values, kind.holds, by_values=is_mixed):
         return "it is an id, with another value in every row"
     return None
 

@@ -17,6 +17,8 @@ class Layout:
     kind: str
     text_column: str | None = None
     columns: tuple[ColumnType, ...] = ()
+    width: int | None = None
+    """Of the vectors that stand for the inputs, where that is known."""
 
 
 @dataclass(frozen=True)

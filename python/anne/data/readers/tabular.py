@@ -1,5 +1,6 @@
 """A table as the data: which of its columns hold the inputs, the ids and the labels."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from anne.data.inputs.base import Faults, Inputs, Rows, kind_holding, kind_of_files
+from anne.data.inputs.base import CELLS_JUDGED, Faults, Inputs, Rows, kind_holding, kind_of_files
 from anne.data.inputs.features import Features
 from anne.data.inputs.texts import Texts
 from anne.data.labels.columns import INDEX_COLUMNS, ids_in, labels_in
@@ -18,8 +19,6 @@ from anne.data.tables.frames import cells_of
 from anne.data.tables.headers import column_key
 from anne.data.tables.table import Table
 from anne.errors import InputError, some
-
-_CELLS_JUDGED = 50
 
 
 def list_table(table: Table, request: Request, folder: Path, unread: Sequence[str] = ()) -> Listing:
@@ -39,16 +38,19 @@ def list_table(table: Table, request: Request, folder: Path, unread: Sequence[st
 
     free = _free_columns(table, request)
     if found := _column_of_objects(table, free):
-        return _list_column(table, *found, request, unread)
+        listing = _list_column(table, *found, request, unread)
+        note_unused_columns(listing, table, request, found[0])
+        return listing
     if like and like.kind != Texts.kind and not _files_in(table, free):
         return _with_own_columns(*records.list_numbers(table, free), table, request, unread)
     listing, used = records.list_records(table, free, request)
     if not used:
         return _list_files(table, free, request, folder, unread)
     if len(used) == 1 and (used[0].holds == "text" or like):
-        listing = _list_column(table, used[0].name, Texts, request, unread)
-        listing.notes.insert(0, f"The texts are the column {used[0].name!r} of {table.name}.")
-        return listing
+        texts = _list_column(table, used[0].name, Texts, request, unread)
+        chosen = f"The texts are the column {used[0].name!r} of {table.name}."
+        texts.notes[:0] = [chosen, *listing.notes[1:]]  # The first note is about records.
+        return texts
     if like:
         raise InputError(
             f"--text-column: {table.name} has no column {like.text_column or 'text'!r}. "
@@ -85,6 +87,17 @@ def attach_own_columns(
     listing.true_labels = labels_in(table, columns.find_true_label(table))
 
 
+def note_unused_columns(listing: Listing, table: Table, request: Request, chosen: str) -> None:
+    others = [column for column in _free_columns(table, request) if column != chosen]
+    # With no column of labels, one of the others is taken for them, and has a note of its own.
+    has_labels = not request.own_labels or table.find(request.columns.label, "label")
+    if others and has_labels and not request.like:
+        listing.notes.append(
+            f"The inputs are the column {chosen!r} of {table.name}, and not "
+            f"{some(map(repr, others))}. To use those instead, leave it out with --ignore-column."
+        )
+
+
 def only_input_column(name: str, usual: str, candidates: list[str]) -> str | None:
     """The one candidate, or among several the one with the usual name."""
     if len(candidates) <= 1:
@@ -110,7 +123,7 @@ def _free_columns(table: Table, request: Request) -> list[str]:
     columns = request.columns
     taken = {"label", "id", "path", *INDEX_COLUMNS, *map(column_key, columns.names)}
     free = [c for c in table.columns if column_key(c) not in taken and not columns.ignores(c)]
-    for name in free:
+    for name in [name for name, count in Counter(free).items() if count > 1]:
         table.find(name)  # Refuses a name that two columns share.
     # A caller who passes `frame["target"]` as the labels does not mean it as an input too.
     labels = request.labels
@@ -122,7 +135,7 @@ def _free_columns(table: Table, request: Request) -> list[str]:
 
 def _first_cells(table: Table, column: str) -> list[Any]:
     cells = table.frame[column]
-    return cells.dropna().iloc[:_CELLS_JUDGED].tolist() if cells.dtype == object else []
+    return cells.dropna().iloc[:CELLS_JUDGED].tolist() if cells.dtype == object else []
 
 
 def _column_of_objects(table: Table, free: list[str]) -> tuple[str, type[Inputs]] | None:

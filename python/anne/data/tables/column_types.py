@@ -17,8 +17,9 @@ Holds = Literal["numbers", "booleans", "dates", "categories", "text"]
 _GAPS = {"na", "n/a", "#n/a", "nan", "nat", "<na>", "null", "none", "nil", "?", "-", "--", "."}
 _TRUTHS = {"true": 1.0, "yes": 1.0, "false": 0.0, "no": 0.0, "1": 1.0, "0": 0.0}
 _LEADING_ZERO = re.compile(r"0[0-9]+")
+_NOT_PLAIN = re.compile(r"^\s*0[0-9]|_", re.MULTILINE)  # codes, which float() would take
 _ID_NAME = re.compile(r"(?i:(^|[^a-z])(id|uuid|guid|key|index|row|no|nr)$)|[a-z](Id|ID)$")
-_CELLS_JUDGED = 2000
+_CELLS_SAMPLED = 2000
 # A column may have a few cells such as "unknown", and still be one of numbers or dates.
 _LEAST_PARSED = 0.9
 _WORDS_OF_TEXT = 3
@@ -49,14 +50,18 @@ class ColumnType:
 
 
 def infer(table: Table, names: list[str]) -> list[ColumnType]:
-    samples = {name: _sample(table.frame[name]) for name in names}
+    plain = {name for name in names if _as_plain_numbers(table, name) is not None}
+    samples = {name: _sample(table.frame[name]) for name in names if name not in plain}
     mark = _table_mark(table, samples)
     return [
-        ColumnType(name, _holds(table.frame[name], samples[name]), mark or ".") for name in names
+        ColumnType(name, "numbers")
+        if name in plain
+        else ColumnType(name, _holds(table.frame[name], samples[name]), mark or ".")
+        for name in names
     ]
 
 
-def is_id(name: str, column: "pd.Series[Any]", holds: Holds) -> bool:
+def is_id(name: str, column: "pd.Series[Any]", holds: Holds, *, by_values: bool) -> bool:
     """Whether a parsed column plainly names its rows, and so says nothing about them."""
     if holds not in ("numbers", "categories") or len(column) < 2:
         return False
@@ -64,7 +69,7 @@ def is_id(name: str, column: "pd.Series[Any]", holds: Holds) -> bool:
         return False
     if _ID_NAME.search(name):
         return True
-    if len(column) < 20:  # So few rows differ by chance.
+    if not by_values or len(column) < 20:  # So few rows differ by chance.
         return False
     return holds == "categories" or bool(column.max() - column.min() == len(column) - 1)
 
@@ -78,6 +83,12 @@ def parse(
     any other is read as `kind` was.
     """
     column = table.frame[name]
+    if (
+        kind.holds == "numbers"
+        and kind.decimal == "."
+        and (plain := _as_plain_numbers(table, name)) is not None
+    ):
+        column = plain
     if kind.is_numeric and _is_typed(column):
         values = column.astype(np.int64 if column.dtype.kind == "i" else np.float64)
         strays = np.flatnonzero(np.isinf(values))
@@ -105,6 +116,25 @@ def _is_typed(column: "pd.Series[Any]") -> bool:
     return isinstance(column.dtype, np.dtype) and column.dtype.kind in "fiub"
 
 
+def _as_plain_numbers(table: Table, name: str) -> "pd.Series[Any] | None":
+    """The quick way, for a column of which every cell is empty or as Python writes a number."""
+    column = table.frame[name]
+    if _is_typed(column):
+        return None if column.dtype.kind == "b" else column
+    if column.dtype != object or (table.layout and table.layout.separator == ";"):
+        return None
+    cells = column.to_numpy()
+    spelt = [cell for cell in cells[:: len(cells) // _CELLS_SAMPLED + 1] if cell is not None]
+    if not spelt or any(type(cell) not in (str, int, float) for cell in spelt):
+        return None
+    if _NOT_PLAIN.search("\n".join(map(str, spelt))):
+        return None
+    try:
+        return pd.Series(cells.astype(np.float64))
+    except (TypeError, ValueError, OverflowError):
+        return None
+
+
 def _hashable(cell: Any) -> Any:
     return cell if cell is None or pd.api.types.is_scalar(cell) else str(cell)
 
@@ -124,7 +154,7 @@ def _is_gap(cell: Any) -> bool:
 def _sample(column: "pd.Series[Any]") -> "pd.Series[Any]":
     """Filled cells from all over the column. None are needed of one whose type says enough."""
     filled = column.iloc[:0] if _is_typed(column) else column.dropna()
-    cells = filled.iloc[:: len(filled) // _CELLS_JUDGED + 1]
+    cells = filled.iloc[:: len(filled) // _CELLS_SAMPLED + 1]
     return pd.Series([_hashable(cell) for cell in cells if not _is_gap(cell)], dtype=object)
 
 
@@ -152,7 +182,8 @@ def _holds(column: "pd.Series[Any]", cells: "pd.Series[Any]") -> Holds:
         np.mean([max(len(word.split()), _wide(word) / 3) for word in words]) >= _WORDS_OF_TEXT
     )
     is_varied = len(words) > max(_MOST_VALUES_OF_LONG_CATEGORIES * len(cells), 5)
-    return "text" if is_wordy and is_varied else "categories"
+    is_phrases = len(words) > max(len(cells) / 2, 5) and np.mean([" " in w for w in words]) > 0.5
+    return "text" if (is_wordy and is_varied) or is_phrases else "categories"
 
 
 def _wide(text: str) -> int:
@@ -215,7 +246,7 @@ def _note_strays(table: Table, name: str, kind: ColumnType, rows: Any, notes: li
     shown = some(
         (f"{str(cells.iloc[row])[:40]!r} ({table.place(row)})" for row in rows[:3]), most=3
     )
-    if len(rows) == cells.count():
+    if len(rows) == cells.count() > 2:
         raise InputError(f"{table.name}: the column {name!r} must hold {kind.holds}, not {shown}.")
     notes.append(
         f"Cells of the column {name!r} in {table.name} that are not {kind.holds} count as empty "

@@ -1,5 +1,6 @@
 """Numbers as people type them: 1,234.5 or 1.234,5, with a currency or a per cent sign."""
 
+import datetime
 import re
 from collections.abc import Iterable
 from typing import Any
@@ -25,8 +26,8 @@ def parse_numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
     texts = (
         cells[is_text].astype(object).str.normalize("NFKC").str.strip().str.replace("\u2212", "-")
     )
-    texts = texts.str.replace(_ORNAMENT, "", regex=True)
     texts = texts.str.replace(r"^\((.*)\)$", r"-\1", regex=True)  # an accountant's minus
+    texts = texts.str.replace(_ORNAMENT, "", regex=True)
     texts = texts[texts.str.fullmatch(_pattern(decimal)).astype(bool)]
     plain = texts.str.replace(f"[^0-9eE+{decimal}-]", "", regex=True).str.replace(",", ".")
     numbers[plain.index] = plain.astype(float)
@@ -34,6 +35,8 @@ def parse_numbers(cells: "pd.Series[Any]", decimal: str) -> "pd.Series[float]":
 
 
 def _as_float(cell: Any) -> float:
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
     try:
         return np.nan if isinstance(cell, np.datetime64 | bytes) else float(cell)
     except (TypeError, ValueError, OverflowError):

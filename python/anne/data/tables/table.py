@@ -1,8 +1,10 @@
 """A table, wherever it came from."""
 
 import re
+from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -49,9 +51,8 @@ class Table:
     def find(self, *names: str | None) -> str | None:
         """The column with the first of these names that the table has, in any case."""
         for name in filter(None, names):
-            matches = [column for column in self.columns if column == name] or [
-                column for column in self.columns if column_key(column) == column_key(name)
-            ]
+            alike = self._columns_by_key.get(column_key(name), [])
+            matches = [column for column in alike if column == name] or alike
             if len(matches) > 1:
                 raise InputError(
                     f"{self.name} has {len(matches)} columns that could be {name!r}: "
@@ -60,6 +61,13 @@ class Table:
             if matches:
                 return matches[0]
         return None
+
+    @cached_property
+    def _columns_by_key(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for column in self.columns:
+            found[column_key(column)].append(column)
+        return found
 
     def require(self, name: str, flag: str) -> str:
         if (column := self.find(name)) is None:
