@@ -18,6 +18,7 @@ from anne.cli.options import examples
 from anne.cli.plot import plot
 from anne.cli.predict import predict
 from anne.cli.recipes import recipes
+from anne.cli.review import review
 from anne.cli.train import train
 from anne.errors import InputError
 
@@ -39,6 +40,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
     plot: ["plot runs/first runs/second --out curves.png"],
     doctor: ["doctor"],
     audit: ["audit photos/ --out audit", "audit reviews.csv --text-column review --out audit"],
+    review: ["review audit", "review audit --port 8765 --no-browser"],
     apply: [
         "apply labels.csv decisions.csv --out fixed.csv",
         "apply labels.csv audit/findings.csv --min-probability 0.9 --out fixed.csv",

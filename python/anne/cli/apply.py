@@ -7,8 +7,6 @@ from typer import Argument, Option
 
 from anne.cli.options import IdColumn, LabelColumn, option
 
-_MOST_NAMED = 20
-
 
 def apply(
     table: Annotated[
@@ -38,7 +36,6 @@ def apply(
     """Write a new label table with an audit's corrections. A dropped row keeps an empty label."""
     from anne.auditing.apply.editing import apply_decisions
     from anne.data.labels.columns import Columns
-    from anne.errors import some
 
     outcome = apply_decisions(
         table.expanduser(),
@@ -50,15 +47,8 @@ def apply(
         drop_outliers=drop_outliers,
         audit=audit and audit.expanduser(),
     )
-    for note in outcome.notes:
-        print(note)
-    for ids, what in (
-        (outcome.unmatched, f"match no row of {table}"),
-        (outcome.stale, f"have another label in {table} than the audit saw, and keep it"),
-    ):
-        if distinct := list(dict.fromkeys(ids)):
-            named = some(distinct, most=_MOST_NAMED)
-            print(f"Warning: these ids {what} ({len(distinct):,}): {named}.")
+    for remark in outcome.remarks(table):
+        print(remark)
     counts = outcome.counts
     parts = [f"{counts[word]:,} {word}" for word in ("relabelled", "dropped", "kept")]
     parts += [f"{counts['duplicates']:,} dropped as duplicates"] * drop_duplicates

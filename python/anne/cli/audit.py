@@ -1,5 +1,6 @@
 """`anne audit`."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -66,7 +67,7 @@ def audit(
         out=out,
     ).summary
     print(*describe(summary), sep="\n")
-    print(
-        f"Review them in {out.expanduser() / 'report.html'}, export your decisions, and then run:"
-    )
+    print("Review them, and have the model learn from your answers:")
+    print(f"  {shlex.join(['anne', 'review', str(out)])}")
+    print(f"Or review them in {out.expanduser() / 'report.html'}, export your decisions, and run:")
     print(f"  {apply_command(summary['inputs'])}")

@@ -22,6 +22,8 @@ from anne.data.tables.reading import read_table
 from anne.data.tables.table import Table
 from anne.errors import InputError, some
 
+_MOST_NAMED = 20
+
 
 @dataclass
 class Outcome:
@@ -31,6 +33,18 @@ class Outcome:
     stale: list[Any] = field(default_factory=list)
     """Ids whose label has changed since the audit."""
     notes: list[str] = field(default_factory=list)
+
+    def remarks(self, source: Path) -> list[str]:
+        """The notes, and a warning about each kind of decision that was left out."""
+        lines = list(self.notes)
+        for ids, what in (
+            (self.unmatched, f"match no row of {source}"),
+            (self.stale, f"have another label in {source} than the audit saw, and keep it"),
+        ):
+            if distinct := list(dict.fromkeys(ids)):
+                named = some(distinct, most=_MOST_NAMED)
+                lines.append(f"Warning: these ids {what} ({len(distinct):,}): {named}.")
+        return lines
 
 
 def apply_decisions(
@@ -57,7 +71,7 @@ def apply_decisions(
     notes = []
     if min_probability is not None and (reviewed := audit / "decisions.csv").is_file():
         checked = read_checked(open_decisions(reviewed))
-        taken = {id_key(decision.sample.id) for decision in checked}
+        taken = {id_key(decision.sample.id) for decision in checked if decision.word != "stay"}
         decisions = checked + [d for d in decisions if id_key(d.sample.id) not in taken]
         notes.append(f"The decisions in {reviewed} ({len(checked):,}) come before the findings.")
     if (drop_duplicates or drop_outliers) and not read_summary(audit):
@@ -115,6 +129,8 @@ class _Edit:
         wanted = current if decision.word == "keep" else key_of(decision.label)
         if decision.word != "suggested":
             self._reviewed.add(row)
+        if decision.word == "stay":
+            return
         if current == wanted:
             self.outcome.counts["kept"] += 1
         elif not sample.knows_given or current == sample.given:

@@ -1,1 +1,1 @@
-"""The review page."""
+"""The review page, as `report.html` and as `anne review` serves it."""

@@ -78,8 +78,15 @@ class Inputs(ABC):
         raise NotImplementedError
 
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
-        """What the review page shows of a sample: an `image`, a `text` or `cells`."""
+        """What the review page shows of a sample: an `image`, a `text` or `cells`.
+
+        It has `cut` if it leaves out words or cells.
+        """
         return {}
+
+    def whole(self, row: int) -> dict[str, Any]:
+        """As `preview`, and an image is at its own size, in the `format` given with it."""
+        return self.preview(row, "whole")
 
 
 def kind_holding(cell: Any) -> type[Inputs] | None:

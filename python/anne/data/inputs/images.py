@@ -33,6 +33,7 @@ _FLATTENED_SHAPE = (32, 32, 3)
 _FILES_COMPARED = 200
 _FILES_MEASURED = 16
 _PATH_MARK = b"path:"  # with which no image format starts
+_LONGEST_JPEG_SIDE = 65_500
 _PREVIEW_SIDES = {"whole": 1024, "large": 256, "medium": 200, "small": 112, "tiny": 72}
 
 
@@ -72,7 +73,7 @@ class Images(NetworkInputs):
     def is_on_disk(self) -> bool:
         return isinstance(self.values, ImageFiles)
 
-    def open(self, row: int, least_side: int) -> Image.Image:
+    def open(self, row: int, least_side: int | None) -> Image.Image:
         """An image in RGB. A large JPEG is decoded at a reduced size, down to `least_side`."""
         if isinstance(self.values, ImageFiles):
             return self.values.open(row, least_side)
@@ -144,6 +145,14 @@ class Images(NetworkInputs):
             method=2,
         )
         return {"image": base64.b64encode(encoded.getvalue()).decode()}
+
+    def whole(self, row: int) -> dict[str, Any]:
+        image = self.open(row, None)
+        # A large photograph takes seconds to save as PNG.
+        is_large = image.width * image.height > 1 << 20 and max(image.size) <= _LONGEST_JPEG_SIDE
+        format_ = "jpeg" if is_large else "png"
+        image.save(encoded := io.BytesIO(), format_, quality=95, subsampling=0, compress_level=1)
+        return {"image": base64.b64encode(encoded.getvalue()).decode(), "format": format_}
 
     def form(self, image_size: int | None = None) -> Form:
         stored = (_SIDE_OF_FILES, _SIDE_OF_FILES, 3) if self.is_on_disk else self.values.shape[1:]

@@ -60,10 +60,11 @@ class Records(Inputs):
         return cls(frame.astype(types), columns)
 
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
-        cells = [
-            [column.name, shortened(column.show(self.values.iat[row, at]), _CHARACTERS.get(size))]
+        shown = [
+            [column.name, column.show(self.values.iat[row, at])]
             for at, column in enumerate(self.columns[: None if size == "whole" else _CELLS_SHOWN])
         ]
+        cells = [[name, shortened(text, _CHARACTERS.get(size))] for name, text in shown]
         if rest := len(self.columns) - len(cells):
             cells.append(["…", f"{rest:,} more columns"])
-        return {"cells": cells}
+        return {"cells": cells} | ({} if cells == shown else {"cut": True})

@@ -46,7 +46,8 @@ class Texts(Inputs):
         return cls(np.array([cell.decode(errors="surrogatepass") for cell in cells], dtype=object))
 
     def preview(self, row: int, size: PreviewSize) -> dict[str, Any]:
-        return {"text": shortened(self.values[row], _CHARACTERS.get(size))}
+        text = shortened(self.values[row], _CHARACTERS.get(size))
+        return {"text": text} | ({} if text == self.values[row] else {"cut": True})
 
 
 def shortened(text: str, most: int | None) -> str:

@@ -11,9 +11,10 @@ from anne.data.tables.reading import read_table
 from anne.data.tables.table import Table
 from anne.errors import InputError, some
 
-DECISIONS_VERSION = 1
+DECISIONS_VERSION = 2
 EXPECTED_COLUMNS = ("decision", "given_label", "suggested_label")
-_WORDS = ("accept", "keep", "relabel", "drop")
+LABEL_WORDS = ("accept", "keep", "relabel", "drop")
+COPY_WORDS = ("keep", "drop")
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class SampleRef:
 class Decision:
     sample: SampleRef
     word: str
+    """One of `LABEL_WORDS`, `suggested` by findings, or `stay`: a kept copy, of unchecked label."""
     label: Any = None
 
 
@@ -113,25 +115,36 @@ def _plain(table: Table) -> list[Decision]:
 
 
 def _reviewed(table: Table) -> list[Decision]:
-    if {*map(key_of, _cells(table, "format_version"))} - {None, str(DECISIONS_VERSION)}:
+    versions = [key_of(cell) for cell in _cells(table, "format_version")]
+    if {*versions} - {None, *map(str, range(1, DECISIONS_VERSION + 1))}:
         raise InputError(f"{table.name} was exported by a later release. Upgrade anne.")
+    words = _words(table, _cells(table, "decision"), "the decision", LABEL_WORDS)
+    # Before version 2, a column of this name is the user's own.
+    marks = zip(_cells(table, "duplicate"), versions, strict=True)
+    own = [None if version in (None, "1") else cell for cell, version in marks]
+    copies = _words(table, own, "the duplicate's decision", COPY_WORDS)
     decisions = []
-    cells = zip(
-        sample_refs(table), _cells(table, "decision"), _cells(table, "new_label"), strict=True
-    )
-    for row, (sample, cell, label) in enumerate(cells):
-        if cell is None:
-            continue
-        if (word := str(cell).strip().lower()) not in _WORDS:
-            raise InputError(
-                f"{table.name}, {table.place(row)}: the decision {cell!r} is none of "
-                f"{', '.join(_WORDS)}."
-            )
+    cells = zip(sample_refs(table), words, copies, _cells(table, "new_label"), strict=True)
+    for row, (sample, word, copy, label) in enumerate(cells):
         needs_label = word in ("accept", "relabel")
         if needs_label and key_of(label) is None:
             raise InputError(f"{table.name}, {table.place(row)}: {word} needs a new_label.")
-        decisions.append(Decision(sample, word, label if needs_label else None))
+        if copy == "drop":
+            decisions.append(Decision(sample, "drop"))
+        elif word or copy:
+            decisions.append(Decision(sample, word or "stay", label if needs_label else None))
     return decisions
+
+
+def _words(table: Table, cells: list[Any], what: str, known: tuple[str, ...]) -> list[str | None]:
+    words = [None if cell is None else str(cell).strip().lower() for cell in cells]
+    for row, word in enumerate(words):
+        if word is not None and word not in known:
+            raise InputError(
+                f"{table.name}, {table.place(row)}: {what} {cells[row]!r} is none of "
+                f"{', '.join(known)}."
+            )
+    return words
 
 
 def _likely(table: Table, min_probability: float) -> list[Decision]:

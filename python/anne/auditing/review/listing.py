@@ -1,0 +1,139 @@
+"""An audit as the page's scripts read it. The page knows every id and label as text."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from anne.auditing.analysis import Analysis
+from anne.auditing.checks.base import Copies
+from anne.auditing.samples import AuditSamples
+from anne.data.labels.classes import encode, key_of
+from anne.data.labels.decisions import DECISIONS_VERSION
+
+_NEIGHBOURS_SHOWN = 6
+
+
+class Queue(TypedDict):
+    rows: list[int]
+    total: int
+    """How many belong on the list. `rows` may be cut short, or go on down the ranking."""
+
+
+def audit_key(samples: AuditSamples) -> str:
+    """The same for every audit of the same samples and labels, so that decisions carry over."""
+    rows = range(len(samples.data.dataset))
+    named = json.dumps([[str(samples.id(row)), str(samples.label(row))] for row in rows])
+    return hashlib.sha256(named.encode() + b"".join(samples.data.digests)).hexdigest()[:24]
+
+
+def has_signal(analysis: Analysis) -> bool:
+    return all(warning["code"] != "no_signal" for warning in analysis.warnings)
+
+
+def needs_review(analysis: Analysis) -> NDArray[np.bool_]:
+    needed: NDArray[np.bool_] = analysis.findings["needs_review"].to_numpy(bool)
+    return needed & has_signal(analysis)
+
+
+def unanswered(analysis: Analysis) -> NDArray[np.bool_]:
+    answers = analysis.answers
+    return ~np.isin(np.arange(len(analysis.given)), [*answers.labels, *answers.dropped])
+
+
+def offered(analysis: Analysis) -> NDArray[np.int64]:
+    """The class that Accept gives each row: the likeliest but for its own. −1 for none."""
+    alternative = encode(analysis.findings["alternative_label"], analysis.classes)
+    classes = np.where(analysis.given < 0, analysis.suggested, alternative)
+    return np.where((classes != analysis.given) & has_signal(analysis), classes, -1)
+
+
+def queues(analysis: Analysis, questions: Iterable[int]) -> dict[str, Queue]:
+    def whole(rows: Iterable[int]) -> Queue:
+        listed = list(dict.fromkeys(map(int, rows)))
+        return {"rows": listed, "total": len(listed)}
+
+    order, needed = analysis.most_suspect_first(), needs_review(analysis)
+    further = ~needed & (analysis.given >= 0) & unanswered(analysis) & has_signal(analysis)
+    ranked = np.concatenate([order[needed[order]], order[further[order]]])
+    return {
+        "questions": whole(questions),
+        "suspects": {"rows": ranked.tolist(), "total": int(needed.sum())},
+        "outliers": whole(analysis.outliers),
+        "unlabelled": whole(np.flatnonzero(analysis.given < 0)),
+    }
+
+
+def neighbours(analysis: Analysis, row: int) -> dict[str, Any]:
+    if analysis.samples.is_test(row):
+        return {}
+    similarity, index = (part[row, :_NEIGHBOURS_SHOWN].tolist() for part in analysis.neighbours)
+    return {"near": index, "similarity": [round(value, 2) for value in similarity]}
+
+
+def label_texts(analysis: Analysis, rows: Iterable[int]) -> list[str | None]:
+    """A class may be spelt in several ways, such as 3 and 3.0. The page knows it by one."""
+    spelling = {key_of(label): label for label in analysis.classes}
+    labels = ((label, key_of(label)) for label in map(analysis.samples.label, rows))
+    return [None if key is None else str(spelling.get(key, label)) for label, key in labels]
+
+
+def facts(analysis: Analysis, rows: Sequence[int], groups: Sequence[Copies]) -> dict[str, Any]:
+    """What no answer changes. `ids`, `labels` and `tableRows` run beside `rows`."""
+    samples, table_rows = analysis.samples, analysis.samples.data.dataset.table_rows
+    listed, preview = set(rows), samples.data.dataset.inputs.preview(0, "tiny")
+    reasons = zip(analysis.outliers.tolist(), analysis.outlier_reasons, strict=True)
+    return {
+        "key": audit_key(samples),
+        "shows": "image" if "image" in preview else "words" if preview else "nothing",
+        "decisionsVersion": DECISIONS_VERSION,
+        "rows": list(rows),
+        "firstTestRow": len(samples.data.dataset),
+        "ids": [str(samples.id(row)) for row in rows],
+        "labels": label_texts(analysis, rows),
+        "tableRows": None
+        if table_rows is None
+        else [None if samples.is_test(row) else int(table_rows[row]) for row in rows],
+        "groups": [{"rows": g.rows, "exact": g.exact, "inTest": g.in_test} for g in groups],
+        "groupCount": len(analysis.duplicates),
+        "outlierReasons": {row: reason for row, reason in reasons if row in listed},
+    }
+
+
+def ranking(analysis: Analysis, rows: Sequence[int], lists: Mapping[str, Queue]) -> dict[str, Any]:
+    """What answers change. `suggested` and `probability` run beside the ascending `rows`."""
+    own = np.array(rows, dtype=np.intp)[: np.searchsorted(rows, len(analysis.given))]
+    is_finding = unanswered(analysis) & (analysis.given >= 0) & has_signal(analysis)
+    probability = np.where(is_finding, analysis.probability.round(4), np.nan)[own].tolist()
+    return {
+        "classes": [str(label) for label in analysis.classes],
+        "suggested": offered(analysis)[own].tolist(),
+        "probability": [None if value != value else value for value in probability],
+        "queues": lists,
+        "spotCheck": analysis.spot_check.tolist(),
+    }
+
+
+def as_decisions(analysis: Analysis, labels: Mapping[int, Any], word: str) -> list[list[Any]]:
+    """These labels as [id, decision]. None drops, and `word` says how another label came about."""
+    table_rows = analysis.samples.data.dataset.table_rows
+    found = []
+    for (row, label), given in zip(labels.items(), label_texts(analysis, labels), strict=True):
+        is_new = key_of(label) not in (None, key_of(given))
+        decision = {
+            "word": word if is_new else "drop" if label is None else "keep",
+            "given": given,
+            "label": str(label) if is_new else None,
+            "row": None if table_rows is None else int(table_rows[row]),
+        }
+        found.append([str(analysis.samples.id(row)), decision])
+    return found
+
+
+def earlier_answers(analysis: Analysis) -> list[list[Any]]:
+    """Those that the audit was given with --verified."""
+    answers = analysis.answers
+    return as_decisions(analysis, answers.labels | dict.fromkeys(answers.dropped), "relabel")

@@ -1,0 +1,64 @@
+// The bar over a list: its filters, its layout and how much of it is done.
+
+import { audit } from "page/audit.js";
+import { byId } from "page/dom.js";
+import { on } from "page/events.js";
+import { pick } from "page/picker.js";
+import { QUEUES } from "page/place.js";
+import { go, isDone, itemsAt, samplesOf, view } from "page/queue.js";
+import { count, counted } from "page/words.js";
+
+const FILTERS = { given: { field: "label", title: "Given label" }, suggested: { field: "suggested", title: "Suggested label" } };
+
+export function chooseFilter(name, typed = "") {
+  const { field, title } = FILTERS[name];
+  const counts = new Map();
+  for (const item of itemsAt({ ...view.place, [name]: "" })) {
+    for (const label of new Set(samplesOf(item).map((sample) => sample[field]))) {
+      if (label) counts.set(label, (counts.get(label) ?? 0) + 1);
+    }
+  }
+  const classes = [...counts].sort((a, b) => b[1] - a[1]).map(([label, many]) => ({ value: label, text: label, remark: count(many) }));
+  const named = ({ text }) => text.toLowerCase().startsWith(typed.toLowerCase());
+  const all = { value: "", text: "All classes" };
+  const options = typed && classes.some(named) ? [...classes, all] : [all, ...classes];
+  pick({ title, options, typed }, ({ value }) => go({ ...view.place, [name]: value }));
+}
+
+/** What report.html had no room for. */
+function omitted({ screen }) {
+  const held = screen === "duplicates" ? { total: audit.groupCount, rows: audit.groups } : audit.ranking.queues[screen];
+  if (!held || held.rows.length >= held.total) return "";
+  return ` This page holds the first ${count(held.rows.length)} of ${count(held.total)}; anne review shows all.`;
+}
+
+function draw() {
+  const { place, items, at } = view;
+  if (!QUEUES[place.screen]) return;
+  const { noun, filters = [], hasGrid } = QUEUES[place.screen];
+  for (const name of Object.keys(FILTERS)) {
+    const filter = byId(`${name}-filter`);
+    filter.hidden = !filters.includes(name);
+    filter.classList.toggle("chosen", Boolean(place[name]));
+    filter.querySelector("b").textContent = place[name] || "all";
+  }
+  byId("layout").hidden = !hasGrid;
+  byId("layout").querySelector("span").textContent = place.grid ? "One by one" : "Grid";
+  byId("further").hidden = place.screen !== "suspects";
+  byId("further").ariaPressed = String(place.further);
+  const position = place.grid || at === items.length ? "" : `${count(at + 1)} of `;
+  byId("showing").textContent = `${position}${counted(items.length, noun)}, ${count(items.filter(isDone).length)} decided.${omitted(place)}`;
+}
+
+for (const name of Object.keys(FILTERS)) {
+  const filter = byId(`${name}-filter`);
+  filter.onclick = () => chooseFilter(name);
+  // Typing on a filter searches it, as in a select.
+  filter.onkeydown = (event) => {
+    if (!/^\S$/u.test(event.key) || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    chooseFilter(name, event.key);
+  };
+}
+byId("further").onclick = () => go({ ...view.place, further: !view.place.further });
+on("moved listed decided", draw);

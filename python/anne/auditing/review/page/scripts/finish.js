@@ -1,0 +1,44 @@
+// The served page's last screen, which has the fixed table written.
+
+import { audit } from "page/audit.js";
+import { byId, element, fill } from "page/dom.js";
+import { on } from "page/events.js";
+import { ask } from "page/requests.js";
+import { isRankingCurrent } from "page/sync.js";
+import { count, counted } from "page/words.js";
+
+const buttons = { answers: byId("write-answers"), suggestions: byId("write-suggestions") };
+let isWriting = false;
+
+const staying = (left) => (left == null ? "" : ` Wrong labels left, by its estimate: about ${count(left)}.`);
+
+function draw() {
+  const { corrected, dropped, suggestions, left, leftAfterSuggestions } = audit.ranking.figures;
+  const own = `${counted(corrected, "label")} corrected and ${counted(dropped, "sample")} dropped by you`;
+  byId("with-answers").textContent = `${own}.${staying(left)}`;
+  byId("with-suggestions").textContent = `${own}, and ${count(suggestions)} changed by the model.${staying(leftAfterSuggestions)}`;
+  byId("answers-fix").textContent = count(corrected);
+  byId("suggestions-fix").textContent = count(corrected + suggestions);
+  // The counts on show must be those of what gets written.
+  for (const button of Object.values(buttons)) button.disabled = isWriting || !isRankingCurrent();
+}
+
+async function write(withSuggestions) {
+  isWriting = true;
+  draw();
+  try {
+    const { path, lines } = await ask("finish", { withSuggestions });
+    fill(byId("written"), element("h3", {}, "Wrote"), element("pre", {}, path), ...lines.map((line) => element("p", {}, line)));
+  } catch (error) {
+    fill(byId("written"), element("h3", {}, "Nothing was written"), element("p", {}, error.message));
+  }
+  byId("written").hidden = isWriting = false;
+  byId("written").scrollIntoView({ block: "nearest" });
+  draw();
+}
+
+if (audit.isServed) {
+  buttons.answers.onclick = () => write(false);
+  buttons.suggestions.onclick = () => write(true);
+  on("moved ranked saved decided", draw);
+}

@@ -1,0 +1,37 @@
+// Which list is open and how, kept in the address so that a reload returns to it.
+
+import { audit } from "page/audit.js";
+
+/** The spot check has no filter or grid, since only answers in its own order measure anything. */
+export const QUEUES = {
+  questions: { noun: "question" },
+  suspects: { noun: "label", filters: ["given", "suggested"], hasGrid: true },
+  duplicates: { noun: "group", filters: ["given"] },
+  outliers: { noun: "outlier", filters: ["given", "suggested"], hasGrid: true },
+  unlabelled: { noun: "sample", filters: ["suggested"], hasGrid: true },
+  decided: { noun: "sample", filters: ["given"] },
+};
+
+/** A filter is a class, or "" for all. `further` goes on past the labels that need review. */
+export function placeOf({ screen, given, suggested, grid, further }) {
+  const { filters = [], hasGrid = false } = QUEUES[screen] ?? {};
+  return {
+    screen,
+    given: (filters.includes("given") && given) || "",
+    suggested: (filters.includes("suggested") && suggested) || "",
+    grid: hasGrid && Boolean(grid),
+    further: screen === "suspects" && Boolean(further),
+  };
+}
+
+export function toHash({ screen, ...options }) {
+  const query = String(new URLSearchParams(Object.entries(options).filter(([, value]) => value)));
+  return `#${screen}${query && "?"}${query}`;
+}
+
+export function fromHash(hash) {
+  const [name, query] = hash.slice(1).split("?");
+  const isScreen = Object.hasOwn(QUEUES, name) || (name === "finish" && audit.isServed);
+  const screen = isScreen ? name : !name && audit.isServed ? "questions" : "summary";
+  return placeOf({ ...Object.fromEntries(new URLSearchParams(query)), screen });
+}

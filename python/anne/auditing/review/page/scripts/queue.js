@@ -1,0 +1,84 @@
+// The open list, and where the reviewer is in it. An item is a row, or a group of duplicates.
+
+import { audit, rowOfId, sampleAt } from "page/audit.js";
+import { decisionOn, decisions, isSettled, record, undo } from "page/decisions.js";
+import { emit, on } from "page/events.js";
+import { QUEUES, fromHash, placeOf, toHash } from "page/place.js";
+
+/** `at` is one past the last item at the list's end. The items before `seen` have been on show. */
+export const view = { place: { screen: null }, items: [], at: 0, seen: 0 };
+
+export const samplesOf = (item) => (item.rows ?? [item]).map(sampleAt);
+
+export function isDone(item) {
+  if (!item.rows) return isSettled(sampleAt(item));
+  return samplesOf(item).every((sample) => sample.isTest || decisionOn("copies", sample));
+}
+
+function unfiltered({ screen, further }) {
+  if (screen === "duplicates") return audit.groups;
+  if (screen === "decided") return [...decisions.labels.keys()].filter((id) => rowOfId.has(id)).map((id) => rowOfId.get(id)).reverse();
+  if (!QUEUES[screen]) return [];
+  const { rows, total } = audit.ranking.queues[screen];
+  return further ? rows : rows.slice(0, total);
+}
+
+export function itemsAt(place) {
+  const { given, suggested } = place;
+  const matches = (sample) => (!given || sample.label === given) && (!suggested || sample.suggested === suggested);
+  return unfiltered(place).filter((item) => (!given && !suggested) || samplesOf(item).some(matches));
+}
+
+function nextOpen(from) {
+  if (view.place.screen === "decided") return from;
+  let at = from;
+  while (at < view.items.length && isDone(view.items[at])) at += 1;
+  return at;
+}
+
+export function move(at) {
+  view.at = Math.max(Math.min(at, view.items.length), 0);
+  view.seen = view.at + 1;
+  emit("moved");
+}
+
+export const moveToOpen = (from) => move(nextOpen(from));
+
+/** Opens a place at its first undecided item. */
+export function go(place) {
+  view.place = placeOf(place);
+  view.items = itemsAt(view.place);
+  const hash = toHash(view.place);
+  if (toHash(fromHash(location.hash)) !== hash) location.hash = hash;
+  moveToOpen(0);
+}
+
+/** Makes the changes as one step, which Undo takes back to these items. */
+export function decide(changes, items) {
+  record(changes, { place: view.place, items });
+}
+
+export function undoAndReturn() {
+  const origin = undo();
+  if (!origin) return go(view.place);
+  if (toHash(origin.place) !== toHash(view.place)) go(origin.place);
+  // A later ranking may have left out what was decided.
+  view.items = [...origin.items.filter((item) => !view.items.includes(item)), ...view.items];
+  move(view.items.indexOf(origin.items[0]));
+}
+
+// A new ranking orders only what the reviewer has not seen yet.
+on("ranked", () => {
+  if (!audit.ranking.queues[view.place.screen]) return;
+  const wasAtEnd = view.at === view.items.length;
+  if (!wasAtEnd || view.place.screen === "questions") {
+    view.items = [...new Set([...view.items.slice(0, view.seen), ...itemsAt(view.place)])];
+  }
+  if (wasAtEnd && view.at < view.items.length) moveToOpen(view.at);
+  else emit("listed");
+});
+
+addEventListener("hashchange", () => {
+  const place = fromHash(location.hash);
+  if (toHash(place) !== toHash(view.place)) go(place);
+});

@@ -1,0 +1,14 @@
+// How numbers, labels and decisions are put in words.
+
+export const count = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const rate = (share) => `${(100 * share).toFixed(1)}%`;
+// An estimate is never certain, so it is not rounded to 0% or 100%.
+export const chance = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
+export const labelText = (label) => label ?? "no label";
+export const idText = (id) => (/^\d+$/.test(id) ? `id ${id}` : id);
+export const changeText = (from, to) => labelText(from) + (to && to !== from ? ` → ${to}` : "");
+
+export function decisionText({ word, label }) {
+  return { accept: `Accepted: ${label}`, relabel: `Relabelled: ${label}`, keep: "Label kept", drop: "Dropped" }[word];
+}

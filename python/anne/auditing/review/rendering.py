@@ -1,0 +1,86 @@
+"""The page's HTML, with its styles and scripts inside it."""
+
+import base64
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+
+from anne.auditing.analysis import Analysis
+from anne.auditing.apply.command import apply_command
+from anne.auditing.review import listing
+from anne.auditing.summary import UNSEEN_MISTAKES
+
+_MOST_CONFUSED_CLASSES = 16
+_MOST_LISTED = 200
+
+
+def render_page(summary: dict[str, Any], summary_html: str, data: Any, **extra: str) -> bytes:
+    page = _environment().get_template("report.html")
+    name = Path(summary["inputs"]["data"] or "data").absolute().name
+    return page.render(
+        name=name,
+        summary=summary,
+        summary_html=summary_html,
+        data=data,
+        scripts=_scripts(),
+        **extra,
+    ).encode(errors="backslashreplace")
+
+
+def render_summary(analysis: Analysis, summary: dict[str, Any], *, is_served: bool) -> str:
+    """Its counts are of the labels that need review, so they match the lists that they open."""
+    needed, offered = listing.needs_review(analysis), listing.offered(analysis)
+    paired = needed & (offered >= 0)
+    counts = Counter(zip(analysis.given[paired].tolist(), offered[paired].tolist(), strict=True))
+    pairs = dict(counts.most_common())
+    in_use = [(number, each) for number, each in enumerate(summary["classes"]) if each["samples"]]
+    template = _environment().get_template("summary.html")
+    return template.render(
+        summary=summary,
+        is_served=is_served,
+        command=apply_command(summary["inputs"]),
+        unseen_mistakes=UNSEEN_MISTAKES,
+        classes=analysis.classes,
+        pairs=pairs,
+        axis=_most_confused(pairs, len(analysis.classes)),
+        needing=np.bincount(analysis.given[needed], minlength=len(analysis.classes)).tolist(),
+        worst=sorted(in_use, key=lambda each: -(each[1]["estimated_error_rate"] or 0)),
+        most_listed=_MOST_LISTED,
+    )
+
+
+@cache
+def _environment() -> jinja2.Environment:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("anne.auditing.review", "page"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters["count"] = "{:,}".format
+    environment.filters["percent"] = "{:.1%}".format
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
+    return environment
+
+
+def _scripts() -> dict[str, str]:
+    """An import map of data URLs, which lets modules import each other within one file."""
+    files = sorted((Path(__file__).parent / "page" / "scripts").glob("*.js"))
+    prefix = "data:text/javascript;charset=utf-8;base64,"
+    return {f"page/{f.name}": prefix + base64.b64encode(f.read_bytes()).decode() for f in files}
+
+
+def _most_confused(pairs: dict[tuple[int, int], int], classes: int) -> list[int]:
+    if classes <= _MOST_CONFUSED_CLASSES:
+        return list(range(classes))
+    chosen: list[int] = []
+    for pair in pairs:
+        if len(wider := list(dict.fromkeys([*chosen, *pair]))) > _MOST_CONFUSED_CLASSES:
+            break
+        chosen = wider
+    return chosen
