@@ -55,8 +55,8 @@ def find_label_errors(
         features: N×d embeddings: an array, a DataFrame or a tensor on any device. Or a
             DataFrame of records, with columns of mixed types or with gaps.
         labels: The N given labels: integers, names or categories. Some may be missing.
-        probs: N×C class probabilities from a model that was not trained on the row it judges.
-            By default a linear model is cross-validated on `features`.
+        probs: N×C class probabilities from a model that was not trained on the row it scores.
+            They are one more opinion, weighed by how well it predicts.
         classes: The label of each column of `probs`. By default integer labels are column
             numbers, and other labels are taken in sorted order.
         verified: N entries: the label that a person checked, and missing where nobody did. These
