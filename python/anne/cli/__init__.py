@@ -45,7 +45,7 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
         "apply labels.csv decisions.csv --out fixed.csv",
         "apply labels.csv audit/findings.csv --min-probability 0.9 --out fixed.csv",
     ],
-    export: ["export audit --to label-studio --out tasks"],
+    export: ["export runs/photos --out model.onnx", "export audit --to label-studio --out tasks"],
     embed: ["embed photos/ --out photos.npy", "embed reviews.csv --text-column review --out x.npy"],
 }
 for _command, _lines in _EXAMPLES.items():

@@ -7,21 +7,59 @@ from typer import Argument
 
 from anne.cli.options import option
 from anne.errors import InputError
+from anne.runtime.files import check_new
+
+_USUAL_COUNT = 200
 
 
 def export(
-    audit: Annotated[Path, Argument(metavar="AUDIT", help="A folder that anne audit wrote.")],
-    to: Annotated[str, option("TOOL", "The labelling tool: label-studio.")],
-    out: Annotated[Path, option("FOLDER", "Where to write the tasks and the labelling config.")],
-    count: Annotated[int, option("N", "How many samples to ask about. Default: 200.")] = 200,
+    folder: Annotated[
+        Path, Argument(metavar="RUN|AUDIT", help="A folder that anne train or anne audit wrote.")
+    ],
+    out: Annotated[Path, option("PATH", "For a run, FILE.onnx. For an audit, a folder.")],
+    test: Annotated[
+        str | None, option("DATA", "For a run: also check the export on this data.")
+    ] = None,
+    to: Annotated[str | None, option("TOOL", "For an audit: label-studio.")] = None,
+    count: Annotated[
+        int | None, option("N", f"For an audit: how many tasks. Default: {_USUAL_COUNT}.")
+    ] = None,
 ) -> None:
-    """Write the samples that a person should check next as tasks for a labelling tool."""
+    """Write a run's model as ONNX, or an audit's next questions as tasks for a labelling tool."""
+    folder, out = folder.expanduser(), out.expanduser()
+    if to is not None and to.lower() != "onnx":
+        if test is not None:
+            raise InputError("--test is for a run, which is exported with no --to.")
+        _export_audit(folder, to, out, _USUAL_COUNT if count is None else count)
+    elif count is not None or _holds_only_an_audit(folder):
+        raise InputError(
+            "To export an audit, add --to label-studio. To export a model, name the folder of a "
+            "run, and no --count."
+        )
+    else:
+        _export_run(folder, out, test)
+
+
+def _holds_only_an_audit(folder: Path) -> bool:
+    return (folder / "findings.csv").exists() and not (folder / "settings.json").exists()
+
+
+def _export_run(run: Path, out: Path, test: str | None) -> None:
+    check_new(out, ".onnx")
+
+    from anne.inference.classifier import load
+
+    load(run, device="cpu").export(out, test=test)
+    print(f"The model is in {out}.")
+
+
+def _export_audit(audit: Path, to: str, out: Path, count: int) -> None:
     if to.lower().replace("_", "-") != "label-studio":
-        raise InputError(f"--to must be label-studio, not {to!r}.")
+        raise InputError(f"--to must be label-studio, not {to!r}. A run needs no --to.")
 
     from anne.auditing.label_studio import CONFIG_FILE, TASKS_FILE, export_tasks
 
-    written = export_tasks(audit.expanduser(), out := out.expanduser(), count)
+    written = export_tasks(audit, out, count)
     print(
         f"Wrote {written:,} tasks. In a new project, paste {out / CONFIG_FILE} as the labelling "
         f"interface, and import {out / TASKS_FILE}.\n"

@@ -13,7 +13,8 @@ from anne.encoders.base import Arrays, Encoded, Encoder, Vectors
 from anne.errors import InputError
 
 _DIMENSIONS = 256
-_BUCKETS = 2**20
+BUCKETS = 2**20
+LONGEST = 4  # characters in an n-gram
 _MOST_KEPT = 20_000  # buckets, which bounds what a run stores
 _MOST_FITTED = 20_000  # texts
 
@@ -38,7 +39,7 @@ class NgramEncoder(Encoder):
         if not isinstance(inputs, Texts):
             raise InputError(f"--encoder {name} is for texts, but the data holds {inputs.kind}.")
         counts = _count(inputs.values[:: len(inputs) // _MOST_FITTED + 1])
-        texts_with = np.bincount(counts.indices, minlength=_BUCKETS)
+        texts_with = np.bincount(counts.indices, minlength=BUCKETS)
         commonest = np.argsort(-texts_with, kind="stable")[:_MOST_KEPT]
         buckets = np.sort(commonest[: max(np.count_nonzero(texts_with), 1)])
         rarity = 1 + np.log((1 + counts.shape[0]) / (1 + texts_with[buckets]))
@@ -66,8 +67,8 @@ def _count(texts: Any) -> sparse.csr_matrix:
 
     hasher = HashingVectorizer(
         analyzer="char_wb",
-        ngram_range=(2, 4),
-        n_features=_BUCKETS,
+        ngram_range=(2, LONGEST),
+        n_features=BUCKETS,
         alternate_sign=False,
         norm=None,
         dtype=np.float32,

@@ -17,7 +17,7 @@ from anne.encoders.pretrained import PretrainedEncoder
 from anne.errors import InputError
 
 _TEXT_DIMENSIONS = 64
-_TEXT_LENGTH = 2  # of a text's vector, which so counts as four columns of numbers
+TEXT_LENGTH = 2  # of a text's vector, which so counts as four columns of numbers
 
 
 @dataclass(eq=False)
@@ -55,7 +55,7 @@ class RecordEncoder(Encoder):
         for column, fitted in zip(self.columns, self.fitted, strict=True):
             if isinstance(fitted, Encoder):
                 block = fitted.encode(_texts(inputs, column), device).vectors
-                block = _TEXT_LENGTH * block / np.linalg.norm(block, axis=1)[:, None].clip(1e-12)
+                block = TEXT_LENGTH * block / np.linalg.norm(block, axis=1)[:, None].clip(1e-12)
             else:
                 block = TRANSFORMS[column.holds].apply(inputs.values[column.name], fitted)
             blocks.append(block.astype(np.float32))

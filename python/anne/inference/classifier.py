@@ -10,11 +10,12 @@ import torch
 from torch import nn
 
 from anne.augment.crops import Cropper
+from anne.data.dataset import Dataset
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
 from anne.data.inputs.network import Form, require_form
 from anne.data.inputs.texts import Texts
-from anne.data.loading import Sources, load_one
+from anne.data.loading import Sources, held_out_splits, load_one
 from anne.encoders.base import Encoder
 from anne.encoders.embedding import encode
 from anne.encoders.registry import restore_encoder
@@ -26,6 +27,7 @@ from anne.models import CUSTOM, build_network
 from anne.models.blend import BLEND, blend_like
 from anne.models.foreign import accepts
 from anne.runtime.devices import pick_device
+from anne.runtime.files import check_new
 from anne.runtime.progress import counting, say, showing
 
 _VALUES_IN_A_BATCH = 1 << 22
@@ -82,25 +84,59 @@ class Classifier:
         `data` is anything that `anne.train` takes. A table's columns are found by name.
         What cannot be read is left out, with a note unless `progress` is false.
         """
-        card, device = self._card, next(self.model.parameters()).device
-        if text_column is not None and card.layout.kind != Texts.kind:
+        if text_column is not None and self._card.layout.kind != Texts.kind:
             raise InputError("--text-column: this model was not trained on texts.")
-        sources = Sources(data, id_column=id_column, text_column=text_column)
         with showing(progress):
-            dataset = load_one(sources, split=split, ignore_labels=True, like=card.layout)
-            for note in dataset.notes:
-                say(note)
-            encoded = self._encode(dataset.inputs, device)
-            inputs = require_form(encoded, self._form_for(encoded), "new", any_colour=True)
-            cropper = Cropper(card.input_shape, share=card.crop_share)
-            size = max(1, min(512, _VALUES_IN_A_BATCH // math.prod(card.input_shape)))
-            probs = []
-            with torch.no_grad(), counting("Predicting", len(inputs)) as advance:
-                for batch in plain_batches(inputs, cropper, size, device):
-                    probs.append(self._network(batch).softmax(dim=1).cpu())
-                    advance(len(batch))
+            dataset = self._read(Sources(data, id_column=id_column, text_column=text_column), split)
+            probs = self._probabilities(dataset.inputs)
         index = pd.Index(dataset.ids, name="id")
-        return pd.DataFrame(torch.cat(probs).double().numpy(), index, self.classes)
+        return pd.DataFrame(probs.double().numpy(), index, self.classes)
+
+    def export(
+        self, out: str | os.PathLike[str], *, test: Any = None, progress: bool = True
+    ) -> None:
+        """Writes one ONNX file, with the encoder and the scaling inside, that gives probabilities.
+
+        Args:
+            out: a name that ends in `.onnx`, and is not taken.
+            test: data to check the export on, beside made-up inputs. Its labels are not read.
+            progress: whether to print the outcome of the check.
+
+        Raises:
+            InputError: if the model cannot be converted, or the export differs from it.
+        """
+        check_new(path := Path(out).expanduser(), ".onnx")
+        from anne.inference.exporting.api import export_onnx
+
+        card, encoder = self._card, self._restored_encoder()
+        with showing(progress):
+            inputs = None
+            if test is not None:
+                inputs = self._read(Sources(test), next(iter(held_out_splits(test)), None)).inputs
+                if encoder is None or (isinstance(inputs, Features) and card.feature_columns):
+                    inputs = require_form(inputs, card.form, "test", any_colour=True)
+                elif inputs.kind != encoder.kind:
+                    raise InputError(f"The test data holds {inputs.kind}, not {encoder.kind}.")
+            export_onnx(self._network.eval(), card, encoder, self._probabilities, path, inputs)
+
+    def _read(self, sources: Sources, split: str | None) -> Dataset:
+        dataset = load_one(sources, split=split, ignore_labels=True, like=self._card.layout)
+        for note in dataset.notes:
+            say(note)
+        return dataset
+
+    def _probabilities(self, inputs: Inputs) -> torch.Tensor:
+        card, device = self._card, next(self._network.parameters()).device
+        encoded = self._encode(inputs, device)
+        fitted = require_form(encoded, self._form_for(encoded), "new", any_colour=True)
+        cropper = Cropper(card.input_shape, share=card.crop_share)
+        size = max(1, min(512, _VALUES_IN_A_BATCH // math.prod(card.input_shape)))
+        probs = []
+        with torch.no_grad(), counting("Predicting", len(fitted)) as advance:
+            for batch in plain_batches(fitted, cropper, size, device):
+                probs.append(self._network(batch).softmax(dim=1).cpu())
+                advance(len(batch))
+        return torch.cat(probs)
 
     def _form_for(self, inputs: Inputs) -> Form:
         """A module that was trained on integers may take floats as well."""
@@ -120,8 +156,12 @@ class Classifier:
         )
         if card.encoder is None or is_encoded:
             return inputs
-        self._encoder = self._encoder or restore_encoder(card.encoder, card.encoder_arrays or {})
-        return encode(inputs, self._encoder, str(device)).features
+        return encode(inputs, self._restored_encoder(), str(device)).features
+
+    def _restored_encoder(self) -> Encoder | None:
+        if self._encoder is None and self._card.encoder is not None:
+            self._encoder = restore_encoder(self._card.encoder, self._card.encoder_arrays or {})
+        return self._encoder
 
 
 def load(
@@ -141,7 +181,10 @@ def load(
     path = path / MODEL_FILE if path.is_dir() else path
     card, weights = read_model(path)
     if card.model == CUSTOM and model is None:
-        raise InputError(f"{path} is of your own module. Use anne.load(run, model=module).")
+        raise InputError(
+            f"{path} is of your own module. Use anne.load(run, model=module), and then its "
+            "predict or export."
+        )
     if card.model != CUSTOM and model is not None:
         raise InputError(f"{path} is of {card.model}, so leave out model=.")
     with torch.random.fork_rng([]):  # The initial weights are overwritten at once.

@@ -1,0 +1,64 @@
+"""Torch modules as parts of a graph."""
+
+import copy
+import io
+import logging
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr
+
+import onnx
+import onnx.inliner
+import torch
+from torch import Tensor, nn
+
+from anne.errors import InputError
+from anne.inference.exporting.graph import OPSET
+
+_MOST_BYTES = 2_000_000_000  # A protocol buffer ends at 2 GiB.
+
+
+def converted(
+    module: nn.Module, name: str, examples: Sequence[Tensor], free_axes: Sequence[int] = (0,)
+) -> onnx.ModelProto:
+    """The module for inputs like the `examples`, but of any size along the `free_axes`."""
+    tensors = (*module.parameters(), *module.buffers())
+    if sum(tensor.nbytes for tensor in tensors) > _MOST_BYTES:
+        raise InputError(
+            f"Cannot export {name}: one ONNX file holds at most 2 GB. Train with a smaller model."
+        )
+    if any(tensor.device.type != "cpu" for tensor in tensors):
+        module = copy.deepcopy(module).cpu()
+    free = tuple(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC) for _ in examples)
+    try:
+        with _quiet(), torch.no_grad():
+            program = torch.onnx.export(
+                module.eval(),
+                tuple(examples),
+                dynamic_shapes=free,
+                opset_version=OPSET,
+                dynamo=True,
+                verbose=False,
+                optimize=False,  # The runtime does the same, in far less time.
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")[:300]
+        raise InputError(
+            f"torch.onnx cannot convert {name} for batches of any size ({cause}). "
+            "Train with another model, or serve this one with anne.load."
+        ) from error
+    assert program is not None
+    model: onnx.ModelProto = program.model_proto
+    return onnx.inliner.inline_local_functions(model) if model.functions else model
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter remarks on its own workings, and prints whole graphs when it fails."""
+    level = logging.root.manager.disable
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings(action="ignore"), redirect_stderr(io.StringIO()):
+            yield
+    finally:
+        logging.disable(level)
