@@ -61,7 +61,8 @@ def cifar10n(column: str, *, images: bool = False, **settings: Any) -> Task:
             names = {"data": "train.npy", "labels": "train.csv"}
             names |= {"test": "test.npy", "test_labels": "test.csv"}
         paths = {key: options.cifar10n / name for key, name in names.items()}
-        return settings | paths | {"label_column": column, "true_label_column": "clean"}
+        columns = {"label_column": column, "true_label_column": "clean"}
+        return {"encoder": "none"} | settings | paths | columns
 
     return arguments
 

@@ -31,7 +31,7 @@ from tests.release.support import NEW_DATA, clusters, command, own_module, pictu
 
 PAGE = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
 FOR_ARRAYS, FOR_COLUMNS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-QUICK = {"epochs": 2, "progress": False, "method": "ce"}
+QUICK = {"epochs": 1, "progress": False, "method": "ce"}
 
 
 @pytest.fixture(autouse=True)

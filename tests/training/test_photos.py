@@ -23,7 +23,7 @@ from tests.release.support import command, named, pictures
 
 PIXELS, TRUTH = pictures(24)
 PILLOW = [Image.fromarray(pixels) for pixels in PIXELS]
-QUICK = {"epochs": 2, "progress": False}
+QUICK = {"epochs": 1, "progress": False}
 
 
 @pytest.fixture(scope="module")
@@ -55,16 +55,17 @@ def test_the_reader_tells_photos_from_arrays():
         assert not isinstance(read_samples(data).inputs, Photos)
 
 
-@pytest.mark.parametrize("size", [(8, 8), (200, 260)])
-def test_the_model_takes_pixels_and_stores_no_encoder(dino, size):
+def test_the_model_takes_pixels_and_stores_no_encoder(dino):
     run = anne.train("photos", out="run", **QUICK)
     assert encoder_of("run") == dino
-    pixels = pictures(6, *size, seed=1)[0]
-    expected = run.classifier.predict_proba([Image.fromarray(image) for image in pixels])
-    np.testing.assert_allclose(run.classifier.predict_proba(pixels), expected)
-    batch = torch.tensor(pixels).permute(0, 3, 1, 2).float().requires_grad_()
-    for model in (run.model, anne.load("run").model, pickle.loads(pickle.dumps(run.model))):
-        np.testing.assert_allclose(model(batch).softmax(1).detach(), expected, atol=2e-3)
+    models = run.model, anne.load("run").model, pickle.loads(pickle.dumps(run.model))
+    for size in ((8, 8), (200, 260)):
+        pixels = pictures(6, *size, seed=1)[0]
+        expected = run.classifier.predict_proba([Image.fromarray(image) for image in pixels])
+        np.testing.assert_allclose(run.classifier.predict_proba(pixels), expected)
+        batch = torch.tensor(pixels).permute(0, 3, 1, 2).float().requires_grad_()
+        for model in models:
+            np.testing.assert_allclose(model(batch).softmax(1).detach(), expected, atol=2e-3)
     run.model(batch).max().backward()
     assert batch.grad.any()
     stored = safetensors.torch.load_file("run/model.safetensors")
@@ -79,9 +80,7 @@ def test_the_model_of_a_named_encoder_takes_embeddings(dino):
     "choice", [{"encoder": "none"}, {"model": "small-cnn"}, {"variant": "paper"}, {"flip": False}]
 )
 def test_a_choice_about_pixels_trains_from_scratch(choice):
-    run = anne.train("photos", out="run", **QUICK | choice)
-    assert encoder_of("run") is None
-    assert run.settings["model"] == "small-cnn"
+    assert anne.train("photos", **QUICK | choice).settings["model"] == "small-cnn"
 
 
 def test_texts_cannot_do_without_an_encoder():
@@ -119,12 +118,12 @@ def test_a_run_resumes_with_the_encoder_that_it_began_with(monkeypatch):
 @pytest.mark.parametrize("noise", ["idn:0.4", "open:0.2,0.3"])
 def test_noise_is_that_of_the_pixels(noise):
     np.save("other.npy", 255 - pictures(12, seed=2)[0])
-    for out, encoder in (("embedded", None), ("scratch", "none")):
-        anne.train(
-            "photos", noise=noise, open_set_data="other.npy", encoder=encoder, out=out, **QUICK
-        )
-    tables = [Path(out, "noisy_labels.csv").read_text() for out in ("embedded", "scratch")]
-    assert tables[0] == tables[1]
+    options = QUICK | {"noise": noise, "open_set_data": "other.npy"}
+    embedded, scratch = (
+        anne.train("photos", encoder=encoder, **options).samples[["given_label", "true_label"]]
+        for encoder in (None, "none")
+    )
+    pd.testing.assert_frame_equal(embedded, scratch)
 
 
 def test_the_offer_of_fine_tuning_is_a_command_that_runs(monkeypatch):

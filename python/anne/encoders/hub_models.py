@@ -169,9 +169,7 @@ def _dino_pixels(image: Image.Image, processor: Any) -> torch.Tensor:
     return pixels.sub(mean).div(deviation)
 
 
-def _encode_texts(
-    model: Any, tokenizer: Any, batch: Texts, in_windows: bool
-) -> torch.Tensor:
+def _encode_texts(model: Any, tokenizer: Any, batch: Texts, in_windows: bool) -> torch.Tensor:
     """The mean of each text's token vectors: of those in its first window, or in all."""
     positions = getattr(model.config, "max_position_embeddings", None)
     length = window_length(tokenizer.model_max_length, positions)

@@ -68,7 +68,7 @@ def embedded(splits: Splits, encoder: Encoder, device: str) -> Splits:
 
 def fine_tuning_offer(sources: Sources, choices: Mapping[str, Any], out: str | None) -> str:
     """The same run, but with the encoder's own weights learning too."""
-    opening = "Next step: fine-tuning the encoder takes longer, but may be more accurate."
+    opening = "Next step: fine-tuning DINOv2 takes longer, but may be more accurate."
     named = sources.described()
     in_memory = any(getattr(sources, key) is not None and named[key] is None for key in named)
     if in_memory or out is None:
