@@ -72,13 +72,13 @@ def with_answers(
     for column in added.T:
         known = (classes == column[:, None]).any(axis=1)
         classes = np.column_stack([classes, np.where(known, -1, column).astype(np.int32)])
-    more = (0, added.shape[1])
+    counts = (classes[:, listed.classes.shape[1] :] >= 0).astype(np.float32)
     return Candidates(
         listed.given,
         classes,
-        np.hstack([listed.counts, classes[:, -more[1] :] >= 0]),
-        np.pad(listed.posterior, ((0, 0), more)),
-        np.pad(listed.opinions, ((0, 0), (0, 0), more)),
+        np.hstack([listed.counts, counts]),
+        np.hstack([listed.posterior, constants.ADDED_PROBABILITY * counts]),
+        np.pad(listed.opinions, ((0, 0), (0, 0), (0, added.shape[1]))),
     )
 
 

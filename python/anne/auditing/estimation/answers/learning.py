@@ -1,38 +1,64 @@
 """The method: from the plain audit's beliefs and some answers to each row's true class."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
 from anne.auditing.estimation.answers import constants
-from anne.auditing.estimation.answers.candidates import Candidates
-from anne.auditing.estimation.answers.kernel import Floats, Ridge
-from anne.auditing.estimation.answers.stack import Bias, Observed, Term, stack
+from anne.auditing.estimation.answers.candidates import Candidates, with_answers
+from anne.auditing.estimation.answers.fitting import Observed
+from anne.auditing.estimation.answers.kernel import Floats, kernel_features
+from anne.auditing.estimation.answers.ridge import Ridge
+from anne.auditing.estimation.answers.stack import Bias, Term, stack
 
 
-def learn(
-    listed: Candidates,
-    points: Floats,
-    rows: NDArray[np.intp],
-    answers: NDArray[np.int64],
-    random: NDArray[np.bool_],
-) -> Floats:
-    """N×S probabilities. `random` marks the answers that belong to the spot check."""
-    seen, is_given = _observe(listed, rows, answers, random), listed.is_given
-    believed = np.log(listed.posterior + constants.LEAST_PROBABILITY)
-    offset = believed + np.log(listed.counts + 1e-30)
-    terms = [
-        Term(believed, constants.SD_OPINION),
-        Term(is_given, constants.SD_GIVEN),
-        *(Term(np.log(p + constants.OPINION_FLOOR), constants.SD_OPINION) for p in listed.opinions),
-    ]
-    pairs = listed.given[:, None] * (int(listed.classes.max()) + 2) + listed.classes
-    biases = [Bias(listed.classes, constants.SD_CLASS), Bias(pairs, constants.SD_PAIR)]
-    first = stack(offset, terms, biases, seen)
+class Learner:
+    """Does at once all the work that no answer changes."""
 
-    ridge = Ridge(points, rows, constants.RIDGE)
-    nearby = ridge.predict(seen.hit - first[rows], listed.classes)
-    terms.append(Term(nearby, constants.SD_KERNEL, constants.SD_KERNEL))
-    return stack(offset, terms, biases, seen)
+    def __init__(self, listed: Candidates, features: NDArray[Any]) -> None:
+        self._listed = listed
+        self.points = kernel_features(features, listed.given)
+        # The audit's opinions may have set labels aside. This one takes them all at their word.
+        labelled = np.flatnonzero(listed.given >= 0)
+        ridge = Ridge(self.points, labelled, constants.LABEL_RIDGE)
+        self._labels_nearby = ridge.predict(listed.is_given[labelled], listed.classes)
+
+    def learn(
+        self, rows: NDArray[np.intp], answers: NDArray[np.int64], random: NDArray[np.bool_]
+    ) -> tuple[Candidates, Floats]:
+        """The slots, and their N×S probabilities. `random` marks the spot check's answers."""
+        listed = with_answers(self._listed, self.points, rows, answers)
+        seen = _observe(listed, rows, answers, random)
+        added = np.arange(listed.classes.shape[1]) >= self._listed.classes.shape[1]
+        added = np.broadcast_to(added, listed.classes.shape)
+        classes = float(listed.counts[0].sum())
+        believed = np.log(listed.posterior + constants.LEAST_ERROR / classes)
+        offset = believed + np.log(listed.counts + 1e-30)
+        terms = [
+            Term(believed, constants.SD_OPINION),
+            Term(listed.is_given, constants.SD_GIVEN),
+            Term(added, constants.SD_ADDED),
+            Term(np.pad(self._labels_nearby, ((0, 0), (0, added[0].sum()))), constants.SD_NEARBY),
+        ]
+        for opinion in (listed.posterior, *listed.opinions):
+            softened = np.log(opinion + constants.OPINION_FLOOR / classes)
+            terms.append(Term(softened, constants.SD_OPINION))
+        pairs = listed.given[:, None] * (int(listed.classes.max()) + 2) + listed.classes
+        biases = [Bias(listed.classes, constants.SD_CLASS), Bias(pairs, constants.SD_PAIR)]
+        first = stack(offset, terms, biases, seen)
+
+        ridge = Ridge(self.points, rows, constants.ANSWER_RIDGE)
+        said = listed.classes[rows] == answers[:, None]
+        answers_nearby = ridge.predict(said, listed.classes)
+        surprises_nearby = ridge.predict(said - first[rows], listed.classes)
+        terms += [
+            Term(answers_nearby, constants.SD_NEARBY),
+            Term(surprises_nearby, constants.SD_SURPRISE, constants.MEAN_SURPRISE),
+            # Only the answers know anything of an added class.
+            Term(answers_nearby * added, constants.SD_ADDED_NEARBY, constants.MEAN_ADDED_NEARBY),
+        ]
+        return listed, stack(offset, terms, biases, seen)
 
 
 def _observe(
@@ -42,9 +68,15 @@ def _observe(
     random: NDArray[np.bool_],
 ) -> Observed:
     hit, counts = listed.slots(rows, answers), listed.counts[rows]
+    # An answer that has no slot says nothing of the weights: all slots count as hit.
+    hit |= ~hit.any(axis=1, keepdims=True)
     chance = (hit * counts).sum(axis=1, dtype=float) / counts.sum(axis=1)
     # A list of corrections says what wrong labels look like, but not how many there are.
     chosen = ~random & (listed.given[rows] >= 0)
     corrections = (answers != listed.given[rows])[chosen].sum()
     chosen &= corrections > constants.MOSTLY_CORRECTIONS * chosen.sum()
-    return Observed(rows, hit, chance, listed.is_given[rows] & chosen[:, None])
+    nuisance = listed.is_given[rows] & chosen[:, None]
+    anchors = np.random.default_rng(0).permutation(len(listed.given))[: constants.ANCHORS]
+    # A spot check reaches everywhere, and so takes the anchors' place.
+    weight = constants.ANCHOR_ANSWERS * constants.HALF_TRUST / (constants.HALF_TRUST + random.sum())
+    return Observed(rows, hit, chance, nuisance, anchors, weight / len(anchors))

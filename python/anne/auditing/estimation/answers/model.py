@@ -11,9 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anne.auditing.estimation.answers import constants
-from anne.auditing.estimation.answers.candidates import Candidates, from_beliefs, with_answers
-from anne.auditing.estimation.answers.kernel import Floats, kernel_features
-from anne.auditing.estimation.answers.learning import learn
+from anne.auditing.estimation.answers.candidates import Candidates, from_beliefs
+from anne.auditing.estimation.answers.kernel import Floats
+from anne.auditing.estimation.answers.learning import Learner
 from anne.auditing.estimation.answers.questions import spread
 from anne.auditing.estimation.answers.spot_check import answered_prefix, hash_order, rate_interval
 from anne.auditing.estimation.answers.table import number_answers, row_mask, updated_frame
@@ -49,7 +49,7 @@ class Answered:
     _checked: NDArray[np.bool_] = field(repr=False)
     _dropped: NDArray[np.bool_] = field(repr=False)
     _doubt: NDArray[np.float64] = field(repr=False)
-    _points: Callable[[], Floats] = field(repr=False)
+    _learner: Callable[[], Learner] = field(repr=False)
 
     def to_review(self, n: int, skip: Collection[int] = ()) -> NDArray[np.intp]:
         """Up to `n` unchecked rows: the rest of the spot check, then the least sure ones.
@@ -63,7 +63,7 @@ class Answered:
         if len(first) == n:
             return first
         free[first] = False
-        rest = spread(np.flatnonzero(free), self._doubt, self._points(), n - len(first))
+        rest = spread(np.flatnonzero(free), self._doubt, self._learner().points, n - len(first))
         return np.concatenate([first, rest])
 
 
@@ -85,7 +85,7 @@ class AnswerModel:
         self._errors, self._features, self._ids = errors, features, ids
         self._given = errors.beliefs.given
         self._lock = threading.Lock()
-        self._kernel: Floats | None = None
+        self._prepared: Learner | None = None
 
     @cached_property
     def spot_check(self) -> NDArray[np.intp]:
@@ -108,8 +108,7 @@ class AnswerModel:
         sample = answered_prefix(order, checked)
 
         if len(rows):
-            listed = with_answers(self._candidates, self._points(), rows, truths)
-            chances = learn(listed, self._points(), rows, truths, np.isin(rows, sample))
+            listed, chances = self._learner().learn(rows, truths, np.isin(rows, sample))
             frame = _frame(plain, names, listed, chances, truth)
         else:
             listed = self._candidates
@@ -133,7 +132,7 @@ class AnswerModel:
             checked,
             dropped,
             1 - np.maximum(other, np.nan_to_num(1 - error)),
-            self._points,
+            self._learner,
         )
 
     @cached_property
@@ -143,12 +142,11 @@ class AnswerModel:
             error = error + constants.ERROR_WITHOUT_SIGNAL
         return from_beliefs(self._errors.beliefs, error)
 
-    def _points(self) -> Floats:
+    def _learner(self) -> Learner:
         with self._lock:
-            if self._kernel is None:
-                order = np.random.default_rng(0).permutation(len(self._given))
-                self._kernel = kernel_features(np.asarray(self._features), order)
-            return self._kernel
+            if self._prepared is None:
+                self._prepared = Learner(self._candidates, np.asarray(self._features))
+            return self._prepared
 
 
 def _frame(
@@ -174,6 +172,13 @@ def _frame(
         alternative,
         error_probability=error,
         is_error=flagged,
-        needs_review=(error > constants.NEEDS_REVIEW) & ~checked,
+        needs_review=(error > _review_threshold(plain, int(checked.sum()))) & ~checked,
         verified=checked,
     )
+
+
+def _review_threshold(plain: pd.DataFrame, answers: int) -> float:
+    """Starts at the plain audit's, so that the first answer does not redraw the list."""
+    listed = plain["error_probability"][plain["needs_review"]].to_numpy()
+    trust = answers / (answers + constants.HALF_TRUST)
+    return float(trust * constants.NEEDS_REVIEW + (1 - trust) * listed.min(initial=0.5))

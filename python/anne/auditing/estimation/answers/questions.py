@@ -19,7 +19,7 @@ def spread(
     unit = points[pool] / (np.linalg.norm(points[pool], axis=1, keepdims=True) + 1e-12)
     alike, free, picked = np.zeros(len(pool)), np.ones(len(rows), bool), []
     for _ in range(min(count, len(pool), _MOST_SPREAD)):
-        worth = doubt[pool] * (1 - constants.SPREAD * alike)
+        worth = doubt[pool] * (1 - alike)
         best = np.where(free[: len(pool)], worth, -1).argmax()
         free[best] = False
         picked.append(best)

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import optimize, sparse
+from scipy import sparse
 from scipy.special import softmax
 
 from anne.auditing.estimation.answers import constants
+from anne.auditing.estimation.answers.fitting import Observed, best_weights
 from anne.auditing.estimation.answers.kernel import Floats
 
 
@@ -30,38 +31,22 @@ class Bias:
     sd: float
 
 
-@dataclass(frozen=True, eq=False)
-class Observed:
-    """The answers, as the stack sees them.
-
-    Attributes:
-        rows: The M answered rows.
-        hit: M×S marks of each answer's slot.
-        chance: The M probabilities that a slip of the hand lands in that slot.
-        nuisance: M×S values of a term that explains how rows came to be answered, and so takes no
-            part in predictions.
-    """
-
-    rows: NDArray[np.intp]
-    hit: NDArray[np.bool_]
-    chance: NDArray[np.float64]
-    nuisance: NDArray[np.bool_]
-
-
 def stack(offset: Floats, terms: Sequence[Term], biases: Sequence[Bias], seen: Observed) -> Floats:
     """N×S probabilities of the true class, at the weights of the highest posterior density."""
-    rows = seen.rows
-    trust = np.sqrt(len(rows) / (len(rows) + constants.HALF_TRUST))
+    rows = np.concatenate([seen.rows, seen.anchors])
+    trust = np.sqrt(len(seen.rows) / (len(seen.rows) + constants.HALF_TRUST))
     start = offset[rows] + sum(trust * term.mean * term.values[rows] for term in terms)
     dense = [trust * term.sd * term.values[rows].ravel() for term in terms]
-    dense.append(constants.SD_CHOSEN * seen.nuisance.ravel())
+    nuisance = np.pad(seen.nuisance, ((0, len(seen.anchors)), (0, 0)))
+    dense.append(constants.SD_CHOSEN * nuisance.ravel())
     blocks, met = [sparse.csr_array(np.column_stack(dense))], []
     for bias in biases:
         groups, column = np.unique(bias.groups[rows].ravel(), return_inverse=True)
         values = np.full(len(column), trust * bias.sd)
         blocks.append(sparse.csr_array((values, column, np.arange(len(column) + 1))))
         met.append(groups)
-    weights = _fit(sparse.hstack(blocks, format="csr"), start, seen)
+    believed = softmax(offset[seen.anchors], axis=1)
+    weights = best_weights(sparse.hstack(blocks, format="csr"), start, seen, believed)
 
     scores = offset.copy()
     for term, weight in zip(terms, weights, strict=False):
@@ -73,24 +58,3 @@ def stack(offset: Floats, terms: Sequence[Term], biases: Sequence[Bias], seen: O
         at += len(groups)
     result: Floats = softmax(scores, axis=1)
     return result
-
-
-def _fit(design: sparse.csr_array, start: NDArray[Any], seen: Observed) -> NDArray[np.float64]:
-    """The weights of the columns of `design`, each with a standard normal prior."""
-    transposed = design.T.tocsr()
-
-    def loss(weights: NDArray[np.float64], slips: float) -> tuple[float, NDArray[np.float64]]:
-        chances = softmax(start + (design @ weights).reshape(start.shape), axis=1)
-        meant = (1 - slips) * chances * seen.hit
-        likelihood = meant.sum(axis=1) + slips * seen.chance + 1e-300
-        share = meant / likelihood[:, None]
-        slope = share.sum(axis=1, keepdims=True) * chances - share
-        total = weights @ weights / 2 - np.log(likelihood).sum()
-        return total, weights + transposed @ slope.ravel()
-
-    weights = np.zeros(design.shape[1])
-    # Convex without slips. From the plain audit, every surprise would be put down to a slip.
-    for slips in (0, constants.SLIPS):
-        options = {"maxiter": 100, "ftol": 1e-6}
-        weights = optimize.minimize(loss, weights, slips, "L-BFGS-B", True, options=options).x
-    return weights
