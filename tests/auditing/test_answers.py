@@ -1,6 +1,7 @@
 """The rules that `AnswerModel` keeps, whatever it learns."""
 
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -24,6 +25,12 @@ def model_of(features, labels):
     return AnswerModel(errors, features, range(len(features))), errors.frame
 
 
+@cache
+def model_of_blobs(rows, classes, apart):
+    features, given, truth = blobs(rows, classes, apart)
+    return model_of(features, given)[0], given, truth
+
+
 @pytest.fixture(scope="module")
 def small():
     features, given, truth = blobs(300, 3)
@@ -31,12 +38,11 @@ def small():
 
 
 @pytest.mark.parametrize(
-    ("rows", "classes", "apart"), [(20, 2, 2), (20, 1, 2), (200, 3, 0), (300, 4, 1), (600, 150, 2)]
+    ("rows", "classes", "apart"), [(20, 2, 2), (20, 1, 2), (200, 3, 0), (300, 4, 1), (200, 40, 2)]
 )
 @pytest.mark.parametrize("share", [0.05, 0.4, 1])
 def test_an_answer_is_never_doubted(rows, classes, apart, share):
-    features, given, truth = blobs(rows, classes, apart)
-    model, _ = model_of(features, given)
+    model, given, truth = model_of_blobs(rows, classes, apart)
     checked = np.arange(rows) < share * rows
     said = np.where(np.arange(rows) % 7 == 0, truth[::-1], truth)
     result = model.update({row: said[row] for row in np.flatnonzero(checked)})

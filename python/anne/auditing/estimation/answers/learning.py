@@ -29,7 +29,8 @@ class Learner:
     ) -> tuple[Candidates, Floats]:
         """The slots, and their N×S probabilities. `random` marks the spot check's answers."""
         listed = with_answers(self._listed, self.points, rows, answers)
-        seen = _observe(listed, rows, answers, random)
+        foreseen = (self._listed.classes[rows] == answers[:, None]).any(axis=1)
+        seen = _observe(listed, rows, answers, random, foreseen)
         added = np.arange(listed.classes.shape[1]) >= self._listed.classes.shape[1]
         added = np.broadcast_to(added, listed.classes.shape)
         classes = float(listed.counts[0].sum())
@@ -66,13 +67,15 @@ def _observe(
     rows: NDArray[np.intp],
     answers: NDArray[np.int64],
     random: NDArray[np.bool_],
+    foreseen: NDArray[np.bool_],
 ) -> Observed:
     hit, counts = listed.slots(rows, answers), listed.counts[rows]
     # An answer that has no slot says nothing of the weights: all slots count as hit.
     hit |= ~hit.any(axis=1, keepdims=True)
     chance = (hit * counts).sum(axis=1, dtype=float) / counts.sum(axis=1)
-    # A list of corrections says what wrong labels look like, but not how many there are.
-    chosen = ~random & (listed.given[rows] >= 0)
+    # A list of corrections says what wrong labels look like, but not how many there are. A new
+    # class is left out of that, since its answers are all that is known of it.
+    chosen = ~random & foreseen & (listed.given[rows] >= 0)
     corrections = (answers != listed.given[rows])[chosen].sum()
     chosen &= corrections > constants.MOSTLY_CORRECTIONS * chosen.sum()
     nuisance = listed.is_given[rows] & chosen[:, None]
