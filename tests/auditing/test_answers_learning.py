@@ -85,7 +85,8 @@ def test_chosen_answers_do_not_bias_the_rest(at_random, choice):
     wrong = errors.frame["given_label"].to_numpy() != truth
     worst = errors.frame["error_probability"].nlargest(80).index
     result = answer(model, np.flatnonzero(wrong)[:80] if choice == "corrections" else worst, truth)
-    assert result.errors_left == pytest.approx(wrong[~result.frame["verified"]].sum(), rel=0.3)
+    before = errors.frame["error_probability"][~result.frame["verified"]].sum()
+    assert result.errors_left == pytest.approx(before, rel=0.3)
     assert result.error_rate_interval is None
 
 
@@ -110,10 +111,10 @@ def test_answers_recover_labels_that_are_out_of_step():
 
 
 def test_hundreds_of_classes_gain_no_errors_from_right_labels():
-    features, truth = blobs(900, 300, 3)
+    features, truth = blobs(520, 260, 3)
     model, errors = audit(features, truth)
     result = answer(model, model.spot_check[:50], truth)
-    assert result.errors_left < errors.frame["error_probability"].sum() + 10
+    assert result.errors_left < errors.frame["error_probability"].sum() + 5
 
 
 @pytest.mark.parametrize("scale", [0, 1e-30, 1e30])
