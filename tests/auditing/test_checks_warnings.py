@@ -51,6 +51,10 @@ def test_a_column_may_leak_by_being_empty():
     assert messages(leak, WINE.assign(closed=np.where(given, NOISE, np.nan)), given)
 
 
+def test_classes_of_one_are_no_leak():
+    assert messages(leak, WINE, np.arange(len(WINE)).clip(1)) == []
+
+
 def test_a_counter_in_a_sorted_array_leaks():
     order = np.argsort(RANK)
     x = np.column_stack([clusters(TRUTH)[order], 1.5 * np.arange(len(order))])

@@ -104,9 +104,9 @@ def _values_tell(values: NDArray[Any], given: NDArray[np.int64]) -> bool:
         return False
     counts = pd.DataFrame({"value": values, "given": given}).value_counts(dropna=False)
     commonest = counts.groupby(level="value", dropna=False).max()
-    blind = len(given) - np.bincount(given).max()
-    # A class of one has nothing to be told by.
-    missed = len(given) - commonest[commonest > 1].sum() - (np.bincount(given) == 1).sum()
+    sizes = np.bincount(given)
+    judged = sizes[sizes > 1].sum()  # A class of one has nothing to be told by.
+    blind, missed = judged - sizes.max(), judged - commonest[commonest > 1].sum()
     return bool(blind >= _LEAST_BLIND_MISSES and missed <= _SHARE_MISSED * blind)
 
 
