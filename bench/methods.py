@@ -14,11 +14,11 @@ from bench.tasks import Task, cifar10n, command_line, fashion, figures, print_ta
 
 TASKS = {
     "fashion": fashion(noise="sym:0.5", limit=1500, epochs=12, tests=2000),
-    "embeddings": cifar10n("worst", limit=3000, epochs=12),
+    "embeddings": cifar10n("worst", limit=3000, epochs=12, learner="network"),
 }
 FULL_TASKS = {
     "fashion-full": fashion(noise="sym:0.5", limit=5000),
-    "embeddings-full": cifar10n("worst"),
+    "embeddings-full": cifar10n("worst", learner="network"),
 }
 
 

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 8192
 
 
 class RobustClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
-    """A perceptron that is trained to withstand wrong labels. It standardises its own input.
+    """A classifier that is trained to withstand wrong labels. It standardises its own input.
 
     Args:
         method: as for `anne.train`, such as "anne", "rankmatch" or "ce".

@@ -21,7 +21,10 @@ def every_kind():
     members = {
         "network": (nn.Sequential(mlp((3,))[0], nn.Linear(128, 2)), 0.4),
         "linear": (linear(torch.randn(2, 3), torch.randn(2)), 0.3),
-        "kernel": (Kernel(torch.randn(5, 3), torch.rand(3), torch.randn(5, 2)), 0.2),
+        "kernel": (
+            Kernel(torch.randn(5, 3), torch.rand(3), torch.randn(5, 2), torch.randn(2)),
+            0.2,
+        ),
         "trees": (one_tree(), 0.1),
     }
     return blend(members, torch.randn(2), torch.randn(3), 1 + torch.rand(3)).eval()

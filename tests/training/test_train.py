@@ -29,6 +29,7 @@ def train(data=None, **options):
     x, y = blobs()
     data = x if data is None else data
     defaults = {"labels": y[: len(data)], "epochs": 2, "progress": False, "device": "cpu"}
+    defaults["learner"] = "network"  # test_learners.py has the others, which take longer.
     return anne.train(data, **defaults | options)
 
 

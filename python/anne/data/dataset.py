@@ -42,6 +42,7 @@ class Dataset:
     text_column: str | None = None
     verified: NDArray[np.bool_] | None = None
     """Which labels a person has checked."""
+    labels_before_answers: Labels | None = None
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -68,6 +69,7 @@ class Dataset:
             "table_rows",
             "index",
             "verified",
+            "labels_before_answers",
         )
         taken = {key: part[rows] for key in per_sample if (part := getattr(self, key)) is not None}
         return replace(self, inputs=self.inputs.take(rows), **taken)

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from anne.augment.options import ViewOptions
+from anne.data.inputs.features import Features
 from anne.data.inputs.network import Form, NetworkInputs
 from anne.errors import InputError
 from anne.methods.registry import METHODS, as_chosen
@@ -15,6 +16,11 @@ from anne.methods.settings import Settings
 from anne.models import is_from_timm
 from anne.objectives.base import objective_preset
 from anne.selection.options import Variant, selection_preset
+
+# Held-out rows say little below these.
+_LEAST_ROWS, _LEAST_ROWS_IN_CLASS = 100, 5
+# The rivals pass over all N×C probabilities many times.
+_MOST_CLASSES, _MOST_PROBABILITIES = 200, 20_000_000
 
 
 def input_choices(choices: Mapping[str, Any], inputs: NetworkInputs) -> dict[str, Any]:
@@ -49,6 +55,7 @@ def resolve(
     chosen = Settings(**choices)
     method = METHODS[chosen.method]
     model = choices.get("model", form.kind.default_model(form.shape, device.type == "cuda"))
+    learner = _learner_preset(choices, form, samples, classes)
     samples = min(samples, chosen.epoch_samples or samples)
     # A recipe of a published variant means the same on any data and device.
     is_pinned = chosen.recipe is not None and chosen.variant != "auto"
@@ -59,6 +66,7 @@ def resolve(
         schedule = {"epochs": 10, "batch_size": 32, "lr": 0.002}  # SSR+'s rate for fine-tuning
     defaults = (
         {"model": model}
+        | learner
         | schedule
         | ({} if is_pinned else form.kind.default_views(model, form.shape))
         | selection_preset(choices, samples / classes)
@@ -74,6 +82,27 @@ def resolve(
     if form.kind.is_spatial and settings.shift > max(form.shape[1:]):
         raise InputError(f"shift cannot be {settings.shift}: it is larger than the images.")
     return settings
+
+
+def _learner_preset(
+    choices: Mapping[str, Any], form: Form, samples: int, classes: int
+) -> dict[str, Any]:
+    """A run that names its network, method, variant or recipe gets exactly that."""
+    chosen = Settings(**choices)
+    has_vectors = form.kind is Features and choices.get("model", "mlp") == "mlp"
+    has_rows = samples >= max(_LEAST_ROWS, _LEAST_ROWS_IN_CLASS * classes)
+    if chosen.learner != "network" and not (has_vectors and has_rows):
+        raise InputError(
+            f"learner={chosen.learner} needs vectors, texts or records, the network mlp, and at "
+            f"least {_LEAST_ROWS} samples and {_LEAST_ROWS_IN_CLASS} for each class on average."
+        )
+    is_plain = (chosen.method, chosen.variant, chosen.recipe) == ("anne", "auto", None)
+    fits = classes <= min(_MOST_CLASSES, _MOST_PROBABILITIES / samples)
+    is_free = is_plain and "model" not in choices and has_vectors and has_rows and fits
+    preset = {"learner": "auto" if is_free else "network"}
+    if "balance_classes" in choices and choices.get("learner", preset["learner"]) != "network":
+        preset["class_prior"] = "equal" if chosen.balance_classes else "data"
+    return preset
 
 
 def _loop_preset(variant: Variant, epochs: int) -> dict[str, Any]:

@@ -23,12 +23,14 @@ class Kernel(nn.Module):
     centres: Tensor
     scales: Tensor
     heights: Tensor
+    bias: Tensor
 
-    def __init__(self, centres: Tensor, scales: Tensor, heights: Tensor) -> None:
+    def __init__(self, centres: Tensor, scales: Tensor, heights: Tensor, bias: Tensor) -> None:
         super().__init__()
         self.register_buffer("centres", centres)
         self.register_buffer("scales", scales)
         self.register_buffer("heights", heights)
+        self.register_buffer("bias", bias)
 
     def bumps(self, inputs: Tensor) -> Tensor:
         inputs, centres = inputs * self.scales, self.centres * self.scales
@@ -36,7 +38,7 @@ class Kernel(nn.Module):
         return (2 * inputs @ centres.T - squares).exp()
 
     def forward(self, inputs: Tensor) -> Tensor:
-        return self.bumps(inputs) @ self.heights
+        return self.bumps(inputs) @ self.heights + self.bias
 
 
 def linear(weight: Tensor, bias: Tensor) -> nn.Linear:

@@ -28,10 +28,14 @@ class Trees(nn.Module):
         self._count, self._forks = columns.shape
 
     def forward(self, inputs: Tensor) -> Tensor:
+        return self.scores(inputs) @ self.votes
+
+    def scores(self, inputs: Tensor) -> Tensor:
+        """N×T: the leaf that each input reaches in each tree."""
         tree = torch.arange(self._count, device=inputs.device)
         columns, thresholds = self.columns.flatten(), self.thresholds.flatten()
         node = torch.zeros_like(inputs[:, :1], dtype=torch.int64).expand(-1, self._count)
         for _ in range(self._forks.bit_length()):
             fork = tree * self._forks + node
             node = 2 * node + 1 + (inputs.gather(1, columns[fork]) > thresholds[fork]).long()
-        return self.leaves.flatten()[tree * (self._forks + 1) + node - self._forks] @ self.votes
+        return self.leaves.flatten()[tree * (self._forks + 1) + node - self._forks]

@@ -115,6 +115,7 @@ class RunFolder:
         summary: dict[str, Any],
     ) -> None:
         with self._writing():
+            self._write_history(history)  # Its last scores are those of this model.
             self._write(MODEL_FILE, lambda path: path.write_bytes(model))
             self._write("samples.csv", lambda path: write_table(samples, path))
             self._write("curves.png", lambda path: save_overview(path, summary, samples, history))

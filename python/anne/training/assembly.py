@@ -38,6 +38,10 @@ def set_up(
         splits.notes.append(
             f"Every epoch is warm-up, as warmup is {settings.warmup}. Lower it with --set warmup=N."
         )
+    if settings.learner == "network" and settings.class_prior != "auto":
+        splits.notes.append(
+            "class_prior has no effect where the learner is the network. Set balance_classes."
+        )
     model = settings.model if module is None else module
     scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer

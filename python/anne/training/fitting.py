@@ -23,8 +23,8 @@ from anne.runtime.launch import in_turns
 from anne.runtime.processes import Team
 from anne.runtime.progress import say
 from anne.training.assembly import set_up
-from anne.training.class_report import class_report
 from anne.training.display import Display
+from anne.training.outcome import blend_outcome, network_outcome
 from anne.training.photos import fine_tuning_offer
 from anne.training.reading import read_splits
 from anne.training.resume import fingerprints, require_same_data
@@ -99,17 +99,19 @@ def fit(
         )
         _run_epochs(trainer, splits, feeds.scored, history, keep, display)
 
-    scorer = Scorer(splits)
-    verdicts = scorer.verdicts(*trainer.final_selection())
+    if settings.learner == "network":
+        outcome = network_outcome(trainer, splits, feeds.scored, history)
+    else:
+        outcome = blend_outcome(trainer, splits, encoder, history, saved, team)
+    network, verdicts, history = outcome.network, outcome.samples, outcome.history
     summary = saved.summary or (
         {"method": settings.method}
-        | scorer.summary(history, verdicts)
-        | _report_classes(trainer, splits, feeds.scored)
+        | Scorer(splits).summary(history, verdicts)
+        | outcome.facts
         | {"seconds": round(time.perf_counter() - start, 1)}
     )
-    network = trainer.network
     card = ModelCard.of(
-        settings.model,
+        outcome.model,
         form,
         encoder,
         classes=splits.classes,
@@ -129,22 +131,15 @@ def fit(
     return Run(model, splits.classes, asdict(settings), history, summary, verdicts, classifier)
 
 
-def _report_classes(trainer: Trainer, splits: Splits, scored: dict[str, Feed]) -> dict[str, Any]:
-    if (name := next(iter(splits.scored), None)) is None:
-        return {}
-    predicted = trainer.infer(scored[name])[1].argmax(dim=1).cpu().numpy()
-    return class_report(splits.scored[name].labels, predicted, splits.classes)
-
-
 def _restore(trainer: Trainer, saved: SavedState) -> list[Record]:
     """Brings the trainer to where the run stopped, and returns the records so far."""
     if saved.checkpoint is None:
         return []
     try:
-        if saved.summary:
-            trainer.network.load_state_dict(saved.checkpoint.tensors)
-        else:
+        if not saved.summary:
             trainer.restore(saved.checkpoint.tensors)
+        elif trainer.settings.learner == "network":
+            trainer.network.load_state_dict(saved.checkpoint.tensors)
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"Cannot resume with another network. {cause}") from error

@@ -14,8 +14,8 @@ class Run:
     """What `anne.train` returns.
 
     Attributes:
-        model: the last epoch's network, in eval mode. It maps N×d features, or N×C×H×W pixels
-            from 0 to 255, to logits.
+        model: the network or the blend that ships, in eval mode. It maps N×d features, or
+            N×C×H×W pixels from 0 to 255, to logits.
         classes: the label of each logit.
         settings: every setting, as resolved.
         metrics: a record per epoch, as in `metrics.jsonl`.

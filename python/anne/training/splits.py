@@ -95,6 +95,9 @@ def _corrupt(splits: Splits, text: str, seed: int, outside: NetworkInputs | None
     truth = (samples.labels if samples.true_labels is None else samples.true_labels).copy()
     truth[noisy.is_open] = OPEN_SET
     labels = np.where(splits.train.verified, labels, noisy.labels)
+    if samples.verified is not None:  # The answers are then corrections of this noise.
+        before = np.array(splits.classes, dtype=object)[noisy.labels]
+        samples = replace(samples, labels_before_answers=before)
     splits.train = Split(replace(samples, inputs=noisy.inputs, true_labels=truth), labels)
     splits.facts |= {"nominal_noise_rate": noisy.nominal_rate, "real_noise_rate": noisy.real_rate}
     replaced = noisy.is_open.sum()

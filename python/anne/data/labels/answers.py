@@ -133,10 +133,12 @@ def with_answers(data: Dataset, answers: Answers) -> Dataset:
     """The data with each answer for its label, and no label where the person dropped the sample."""
     labels = np.full(len(data), None) if data.labels is None else data.labels.copy()
     labels[answers.dropped] = None
+    before = labels.copy()
     for row, label in answers.labels.items():
-        labels[row] = label
+        labels[row], before[row] = label, answers.earlier.get(row, before[row])
     verified = np.isin(np.arange(len(data)), list(answers.labels))
     told = f"Checked labels, which are trusted: {len(answers.labels):,}."
+    notes = (*data.notes, told, *answers.notes)
     return replace(
-        data, labels=labels, verified=verified, notes=(*data.notes, told, *answers.notes)
+        data, labels=labels, verified=verified, labels_before_answers=before, notes=notes
     )

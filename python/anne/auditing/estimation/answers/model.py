@@ -29,6 +29,9 @@ class Answered:
 
     Attributes:
         frame: The columns of `find_label_errors`, then `verified`.
+        classes: The label of each class number in `candidates`.
+        candidates: N×S class numbers, or -1 for a pool of the unlisted classes.
+        chances: N×S probabilities of the true class. They need not be 1 at a row's own answer.
         spot_answers: The length of the longest fully answered prefix of the spot check.
         spot_wrong: How many of those answers differ from the given label.
         measured_error_rate: Their share, which estimates that of all given labels. None under 30
@@ -39,6 +42,9 @@ class Answered:
     """
 
     frame: pd.DataFrame
+    classes: list[Any]
+    candidates: NDArray[np.int32]
+    chances: Floats
     spot_answers: int
     spot_wrong: int
     measured_error_rate: float | None
@@ -122,6 +128,9 @@ class AnswerModel:
         measured = len(sample) >= constants.LEAST_FOR_RATE
         return Answered(
             frame,
+            names,
+            listed.classes,
+            chances,
             len(sample),
             wrong,
             wrong / len(sample) if measured else None,

@@ -1,0 +1,1 @@
+"""Default training beside simple baselines: `python -m bench.defaults --data DIR`."""

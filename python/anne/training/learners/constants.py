@@ -1,0 +1,39 @@
+"""Every constant that shapes the choice. docs/accuracy.md names the sets that they come from."""
+
+FOLDS = 5
+# Fewer folds are left out where they already hold this many rows.
+SCORED_ROWS = 3000
+
+# From firm to loose, for inputs of total variance 1. The search stops once the held-out loss falls
+# by less than this share: the audit has seen every label, which flatters a loose fit.
+RIDGES = (1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
+WORTHWHILE_GAIN = 0.02
+
+TREE_DEPTH = 4
+TREE_ROUNDS = (50, 200)  # a round for every 20 rows, within these
+# Trees are tried on tables, and on other inputs while columns × trees a round stay under this.
+TREE_COLUMNS = 256
+# The network bends well enough where it has this many rows, and the kernel would be slow.
+KERNEL_ROWS = 20_000
+
+# In nats, for a weight that is off by 1.
+PULL_TO_EQUAL = 10
+# A rival with less than this share of the weight is left out.
+LEAST_SHARE = 0.1
+
+# Trust in the network rises from none to full between these leads: the share of labels that it
+# fits, less the share that the audit predicts without having seen them.
+LEADS = (-0.01, 0.04)
+LEAST_TRUST = 0.2
+# The network learns nothing from the pattern in the answers. This many halve the trust in it.
+HALVING_ANSWERS = 30
+# At full trust: its share of the blend, and its say in the class of a row that it rejected.
+NETWORK_SHARE, SELECTION_SHARE = 0.5, 0.75
+# An answer counts as this many rows.
+ANSWER_WEIGHT = 5
+
+# The share of accuracy that rare classes may cost, and how much more for each share of labels that
+# the audit cannot predict.
+LIFT_BUDGET, LIFT_PER_DOUBT = 0.003, 0.15
+# And for each share of balanced accuracy that they gain.
+LIFT_PER_GAIN = 0.025

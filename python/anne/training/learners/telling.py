@@ -1,0 +1,65 @@
+"""What the user is told: a verdict on each label, and why the model is what it is."""
+
+import numpy as np
+import pandas as pd
+
+from anne.training.learners.auditing import Audited
+from anne.training.learners.trust import Trust
+from anne.training.splits import Splits
+
+_NAMES = {
+    "network": "the network",
+    "linear": "logistic regression",
+    "kernel": "a kernel model",
+    "trees": "boosted trees",
+}
+
+
+def with_findings(
+    samples: pd.DataFrame, audited: Audited, trust: Trust, splits: Splits
+) -> pd.DataFrame:
+    """`samples.csv` with the audit's columns, and the verdicts that follow from them."""
+    train, found, names = splits.train, audited.findings, np.array(splits.classes, object)
+    # `given_label` has the answers by now, so they are no errors.
+    error = np.where(train.verified, 0, found["error_probability"].to_numpy(float))
+    doubted = error > 0.5
+    if audited.is_unsure:
+        doubted = doubted | (trust.truth[np.arange(len(error)), train.labels] < 0.5)
+    suggested, alternative = (
+        names[found[key].to_numpy(np.int64)] for key in ("suggested_label", "alternative_label")
+    )
+    is_replaced = alternative == samples["predicted_label"].to_numpy()
+    return samples.assign(
+        verdict=np.where(doubted, np.where(is_replaced, "relabelled", "noisy"), "clean"),
+        suggested_label=suggested,
+        error_probability=error.round(4),
+        is_error=error > 0.5,
+        needs_review=found["needs_review"].to_numpy(bool),
+        alternative_label=alternative,
+    )
+
+
+def explain(
+    shares: list[tuple[str, float]],
+    tried: list[str],
+    lift: float,
+    trust: Trust,
+    audited: Audited,
+    answers: int,
+) -> str:
+    parts = ", ".join(f"{_NAMES[name]} ({share:.0%})" for name, share in shares)
+    sentences = [f"The model is made of {parts}."]
+    if dropped := [_NAMES[name] for name in tried if name not in dict(shares)]:
+        sentences.append(f"On held-out rows, {' and '.join(dropped)} added little.")
+    if trust.agreement is not None:
+        outcome = (
+            "stays" if trust.level == 1 else "counts for less" if trust.level else "is left out"
+        )
+        sentences.append(
+            f"The network {outcome}: it fits {trust.agreement:.1%} of the labels after training on "
+            f"them, where the audit predicts {1 - audited.disagreement:.1%} without seeing them"
+            + (f" and learns from {answers:,} answers" if answers else "")
+            + (" and finds no signal." if "no_signal" in audited.warnings else ".")
+        )
+    sentences.append(f"Rare classes are lifted {lift:.0%} of the way to equal shares.")
+    return " ".join(sentences)

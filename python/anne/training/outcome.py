@@ -1,0 +1,112 @@
+"""What a run ends with: the network as the loop left it, or a blend of learners."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor, nn
+
+from anne.encoders.base import Encoder
+from anne.feeding.feeds import Feed
+from anne.models import Network
+from anne.models.blend import BLEND, blend_like
+from anne.runs.folder import SavedState
+from anne.runtime.processes import Team
+from anne.runtime.progress import say
+from anne.training.class_report import class_report
+from anne.training.scoring import Record, Scorer
+from anne.training.splits import Splits
+from anne.training.trainer import Epoch, Trainer
+
+
+@dataclass(frozen=True)
+class Outcome:
+    network: Network
+    model: str  # its name in the card
+    samples: pd.DataFrame
+    history: list[Record]
+    facts: dict[str, Any]  # for the summary
+
+
+def network_outcome(
+    trainer: Trainer, splits: Splits, scored: dict[str, Feed], history: list[Record]
+) -> Outcome:
+    samples = Scorer(splits).verdicts(*trainer.final_selection())
+    probs = {name: trainer.infer(scored[name])[1] for name in [*splits.scored][:1]}
+    return Outcome(
+        trainer.network, trainer.settings.model, samples, history, _report(splits, probs)
+    )
+
+
+def blend_outcome(
+    trainer: Trainer,
+    splits: Splits,
+    encoder: Encoder | None,
+    history: list[Record],
+    saved: SavedState,
+    team: Team,
+) -> Outcome:
+    # scikit-learn is slow to import, and most runs on pixels never need it.
+    from anne.training.learners.auditing import audit_labels
+    from anne.training.learners.shipping import Blended, fit_blend, logits_of
+    from anne.training.learners.telling import with_findings
+    from anne.training.learners.trust import NetworkView, Trust
+
+    train, settings, scorer = splits.train, trainer.settings, Scorer(splits)
+    blended, view, has_network = None, None, settings.learner == "auto"
+    if saved.summary and saved.checkpoint:
+        blended = Blended(saved.checkpoint.tensors, saved.summary["learner"])
+        has_network = _restore_network(trainer.network, blended.weights)
+    else:
+        say("Auditing the labels, and trying other learners on them.")
+    if has_network:
+        selection, seen = trainer.final_selection()
+        rejected = np.zeros(len(seen), bool)
+        if selection is not None:
+            rejected = (selection.relabelled | ~selection.clean).cpu().numpy()
+        view = NetworkView(seen.cpu().numpy(), rejected)
+    audited = team.by_lead(lambda: audit_labels(train, splits.classes, encoder))
+    trust = Trust.of(view, audited, train)
+    if blended is None:
+        blended = team.by_lead(lambda: fit_blend(trainer.network, train, audited, trust, settings))
+        splits.notes.append(blended.about["reason"])
+        say(splits.notes[-1])
+    network = _loaded(blended.weights).to(trainer.network.mean.device)
+
+    samples = scorer.verdicts(None, logits_of(network, train.inputs.values).softmax(dim=1))
+    probs = {name: logits_of(network, split.inputs.values) for name, split in splits.scored.items()}
+    if not saved.summary:
+        history = [*history[:-1], _rescored(history[-1], scorer, probs)]
+    facts = _report(splits, probs) | {"learner": blended.about}
+    return Outcome(network, BLEND, with_findings(samples, audited, trust, splits), history, facts)
+
+
+def _loaded(weights: dict[str, Tensor]) -> Network:
+    with torch.random.fork_rng([]):  # The initial weights are overwritten at once.
+        network = blend_like(weights)
+    network.load_state_dict(weights)
+    return network.eval()
+
+
+def _restore_network(network: Network, weights: dict[str, Tensor]) -> bool:
+    """Takes the loop's network out of a finished blend, if that has it."""
+    member = dict(_loaded(weights).body.named_children()).get("network")
+    if member is not None:
+        nn.Sequential(network.body, network.head).load_state_dict(member.state_dict())
+    return member is not None
+
+
+def _rescored(last: Record, scorer: Scorer, probs: dict[str, Tensor]) -> Record:
+    """The last epoch's record with the scores of the model that ships, and the network's beside."""
+    record = scorer.epoch_record(0, Epoch(0, 0, False, None, {}), probs)
+    scores = {key: value for key, value in record.items() if key.partition("_")[0] in probs}
+    return last | scores | {f"network_{key}": last[key] for key in scores}
+
+
+def _report(splits: Splits, probs: dict[str, Tensor]) -> dict[str, Any]:
+    if (name := next(iter(splits.scored), None)) is None:
+        return {}
+    predicted = probs[name].argmax(dim=1).cpu().numpy()
+    return class_report(splits.scored[name].labels, predicted, splits.classes)

@@ -1,0 +1,149 @@
+"""The learners that `auto` blends with the network, and the verdicts that come with them."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+from sklearn.ensemble import HistGradientBoostingClassifier
+
+import anne
+from anne.training.learners.boosting import as_tensors
+from anne.training.learners.weighing import affordable_lift, fit_weights
+
+QUICK = {"epochs": 2, "device": "cpu", "progress": False}
+AUDITED = ["suggested_label", "is_error", "needs_review", "alternative_label"]
+
+
+def clusters(count, seed=0):
+    """Features, labels of which a fifth are wrong, and the truth."""
+    random, truth = np.random.default_rng(seed), np.arange(count) % 3
+    features = (4 * np.eye(3, 100)[truth] + 0.5 * random.normal(size=(count, 100))).astype("f4")
+    return features, np.where(random.random(count) < 0.2, (truth + 1) % 3, truth), truth
+
+
+def overlapping(count, seed):
+    """One feature, and a class of 15% that lies partly within the other."""
+    random = np.random.default_rng(seed)
+    labels = (random.random(count) < 0.15).astype(int)
+    return (1.5 * labels + random.normal(size=count))[:, None].astype("f4"), labels
+
+
+X, GIVEN, TRUTH = clusters(150)
+TEST, _, TEST_LABELS = clusters(90, seed=1)
+DATA = {"data": X, "labels": GIVEN, "test": TEST, "test_labels": TEST_LABELS}
+
+
+@pytest.fixture(scope="module")
+def stored(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("blend")
+    return anne.train(**DATA, out=folder, **QUICK), folder
+
+
+def test_the_scores_are_those_of_the_model_that_ships(stored):
+    run, folder = stored
+    predicted = anne.load(folder, device="cpu").predict(TEST, progress=False)["label"]
+    last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
+    accuracy = pytest.approx(100 * (predicted == TEST_LABELS).mean(), abs=1e-3)
+    assert run.summary["last_accuracy"] == last["test_accuracy"] == accuracy
+    assert last["test_accuracy"] > 95 and "network_test_accuracy" in last
+    assert run.summary["learner"]["reason"] in run.summary["notes"]
+    assert sum(run.summary["learner"]["shares"].values()) == pytest.approx(1, abs=0.02)
+
+
+def test_training_and_the_audit_give_one_verdict(stored):
+    samples, findings = stored[0].samples, anne.audit(X, GIVEN, progress=False).findings
+    assert samples[AUDITED].to_numpy().tolist() == findings[AUDITED].to_numpy().tolist()
+    assert (samples["verdict"] != "clean").tolist() == findings["is_error"].tolist()
+
+
+def test_a_finished_run_resumes_to_the_same_result(stored):
+    run, folder = stored
+    again = anne.train(**DATA, out=folder, resume=True, **QUICK)
+    pd.testing.assert_frame_equal(again.samples, run.samples)
+    assert (again.summary, again.metrics) == (run.summary, run.metrics)
+
+
+def test_a_trusted_network_stays_in_the_blend_and_is_found_again(tmp_path):
+    """The labels are hard to predict and easy to memorise."""
+    features = X + 2 * np.random.default_rng(2).normal(size=X.shape).astype("f4")
+    options = QUICK | {"labels": TRUTH, "epochs": 6, "out": tmp_path, "resume": True}
+    run = anne.train(features, **options)
+    assert run.summary["learner"]["shares"]["network"] == 0.5
+    pd.testing.assert_frame_equal(anne.train(features, **options).samples, run.samples)
+
+
+def test_the_test_set_does_not_steer(stored):
+    alone = anne.train(X, labels=GIVEN, **QUICK)
+    assert alone.model(torch.tensor(TEST)).equal(stored[0].model(torch.tensor(TEST)))
+
+
+@pytest.mark.parametrize("named", [{"model": "mlp"}, {"method": "ce"}, {"variant": "released"}])
+def test_what_the_user_names_is_trained_alone(named):
+    run = anne.train(X, labels=GIVEN, **QUICK | named)
+    assert run.settings["learner"] == "network" and "learner" not in run.summary
+
+
+def test_a_learner_is_refused_too_few_rows():
+    with pytest.raises(anne.InputError, match="at least 100 samples"):
+        anne.train(X[:50], labels=GIVEN[:50], learner="trees", **QUICK)
+
+
+def test_class_frequencies_are_respected_unless_balance_is_asked_for():
+    (x, labels), (test, truth) = overlapping(600, 0), overlapping(3000, 1)
+    options = QUICK | {"labels": labels, "test": test, "test_labels": truth}
+    run, balanced = anne.train(x, **options), anne.train(x, balance_classes=True, **options)
+    assert run.summary["last_accuracy"] > 86 > balanced.summary["last_accuracy"]
+    assert balanced.summary["balanced_accuracy"] > run.summary["balanced_accuracy"] + 3
+    confidence = run.classifier.predict(test, progress=False)["confidence"].mean()
+    assert 100 * confidence == pytest.approx(run.summary["last_accuracy"], abs=4)
+
+
+def test_trees_learn_the_rules_of_a_table():
+    random = np.random.default_rng(0)
+    table = pd.DataFrame({"hour": random.integers(24, size=400), "size": random.normal(size=400)})
+    table["town"] = random.choice(["Ely", "Hull", "Rye"], 400)
+    labels = table["hour"].isin([3, 4, 5, 10, 11, 12, 18, 19, 20]).to_numpy()
+    run = anne.train(table, labels=labels, **QUICK)
+    assert next(iter(run.summary["learner"]["shares"])) == "trees"
+    assert (run.classifier.predict(table, progress=False)["label"] == labels).mean() > 0.98
+
+
+def test_answers_undo_a_mistake_that_labels_cannot_show():
+    """A whole cluster has the wrong label, and some of the answers fall in it."""
+    features, _, cluster = clusters(240)
+    given, truth = np.minimum(cluster, 1), cluster % 2
+    answers = {row: truth[row] for row in range(60)} | {60: 7}
+    run = anne.train(features, labels=given, verified=answers, **QUICK)
+    assert (run.samples["predicted_label"] == truth).mean() > 0.9 > (given == truth).mean()
+    checked = run.samples[:61]
+    assert checked["suggested_label"].tolist() == list(answers.values())
+    assert set(checked["verdict"]) == {"clean"} and not checked["error_probability"].any()
+
+
+def test_equal_rows_and_a_class_of_one_still_train():
+    labels = np.append(np.arange(119) % 3 // 2, 2)
+    run = anne.train(np.ones((120, 2), "f4"), labels=labels, **QUICK)
+    assert run.model(torch.ones(1, 2)).isfinite().all()
+    assert set(run.samples["verdict"]) == {"clean"}
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_trees_as_tensors_score_as_scikit_learn_does(classes):
+    inputs, labels = X[:, :5].round(1), GIVEN % classes
+    model = HistGradientBoostingClassifier(max_iter=5, max_depth=4).fit(inputs, labels)
+    probs = as_tensors(model, inputs)(torch.tensor(inputs)).softmax(dim=1)
+    np.testing.assert_allclose(probs, model.predict_proba(inputs), atol=1e-5)
+
+
+def test_weights_calibrate_and_ignore_noise():
+    right, noise = np.random.default_rng(0).normal(size=(2, 4000, 3)).astype("f4")
+    weights, _ = fit_weights([4 * right, noise], torch.tensor(right).softmax(dim=1).numpy())
+    np.testing.assert_allclose(weights, [0.25, 0], atol=0.02)
+
+
+def test_a_lift_is_taken_only_where_it_is_cheap():
+    rarity = np.array([0, 2], "f4")
+    assert affordable_lift(np.array([[5, 0], [0, 5]], "f4"), rarity, 0.003) == 1
+    assert affordable_lift(np.array([[0.55, 0], [5, 0]], "f4"), rarity, 0.003) == 0.25
