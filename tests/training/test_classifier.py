@@ -125,5 +125,5 @@ def test_parquet_feature_columns_are_found_by_name(tmp_path):
     assert run.summary["last_accuracy"] == 100
     classifier = anne.load(tmp_path / "run")
     assert classifier.predict(tmp_path / "swapped.parquet").label.tolist() == kind.tolist()
-    with pytest.raises(anne.InputError, match="lacks numeric columns of the training data: a"):
+    with pytest.raises(anne.InputError, match="lacks columns of the training data: 'a'"):
         classifier.predict(tmp_path / "short.parquet")
