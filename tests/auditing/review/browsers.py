@@ -17,6 +17,8 @@ PROGRAMS = {
     "chromium": (["chromium", "chromium-browser"], "chromedriver"),
     "firefox": (["firefox-esr", "firefox"], "geckodriver"),
 }
+in_chromium_only = pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+"""For a slow test of what does not depend on the browser."""
 # Longer than the page takes a second click or key for a slip.
 AFTER_A_CLICK, AFTER_A_GRID = 0.35, 0.65
 

@@ -12,7 +12,7 @@ from selenium.webdriver import Keys
 import anne
 from tests.auditing.commands import rows_of, succeed
 from tests.auditing.review.audits import COPIES, NAMES, audit_vectors, true_and_given
-from tests.auditing.review.browsers import AFTER_A_GRID, eventually
+from tests.auditing.review.browsers import AFTER_A_GRID, eventually, in_chromium_only
 
 STORED = Path(__file__).parents[2] / "release" / "stored"
 LONG_NAME = "a class whose name goes on and on, " * 3 + "to its end"
@@ -191,6 +191,7 @@ def test_what_the_last_release_kept_is_read_whole(here, page):
     assert page.run("return document.querySelector('#zoom img').naturalWidth")
 
 
+@in_chromium_only
 def test_without_signal_the_page_warns_and_gives_no_figure(here, page):
     rng = np.random.default_rng(0)
     anne.audit(rng.normal(size=(300, 8)), rng.integers(0, 3, 300), out="out", progress=False)

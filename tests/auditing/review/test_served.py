@@ -17,7 +17,7 @@ from tests.auditing.review.audits import (
     true_and_given,
     write_vectors,
 )
-from tests.auditing.review.browsers import eventually
+from tests.auditing.review.browsers import eventually, in_chromium_only
 
 
 def answer(page, count):
@@ -28,7 +28,7 @@ def answer(page, count):
         page.type("k" if truth[row] == given[row] else f"r{NAMES[truth[row]]}\n")
 
 
-@pytest.mark.parametrize("browser", ["chromium"], indirect=True)
+@in_chromium_only
 def test_from_an_audit_through_a_killed_review_to_a_fixed_table_and_training(here, page):
     write_vectors(here)
     assert "anne review out" in succeed("audit", "x.npy", "--labels", "y.csv", "--out", "out")
@@ -98,6 +98,7 @@ def test_another_tab_s_answers_rank_the_rest_and_leave_the_sample_in_view(here, 
         assert page.text("#tally") == "5 saved" == f"{len(rows_of('out/decisions.csv'))} saved"
 
 
+@in_chromium_only
 def test_every_image_is_shown_at_full_size(here, page, dino):
     write_pictures(here, count=24)
     for path in Path("images").iterdir():

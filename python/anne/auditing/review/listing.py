@@ -103,14 +103,21 @@ def facts(analysis: Analysis, rows: Sequence[int], groups: Sequence[Copies]) -> 
     }
 
 
-def ranking(analysis: Analysis, rows: Sequence[int], lists: Mapping[str, Queue]) -> dict[str, Any]:
-    """What answers change. `suggested` and `probability` run beside the ascending `rows`."""
+def ranking(
+    analysis: Analysis, before: Analysis, rows: Sequence[int], lists: Mapping[str, Queue]
+) -> dict[str, Any]:
+    """What answers change. `suggested` and `probability` run beside the ascending `rows`.
+
+    An answered row has the opinion from `before` the review, which is what an undo needs.
+    """
     own = np.array(rows, dtype=np.intp)[: np.searchsorted(rows, len(analysis.given))]
-    is_finding = unanswered(analysis) & (analysis.given >= 0) & has_signal(analysis)
-    probability = np.where(is_finding, analysis.probability.round(4), np.nan)[own].tolist()
+    is_open = unanswered(analysis)
+    is_finding = unanswered(before) & (analysis.given >= 0) & has_signal(analysis)
+    chance = np.where(is_open, analysis.probability, before.probability)
+    probability = np.where(is_finding, chance.round(4), np.nan)[own].tolist()
     return {
         "classes": [str(label) for label in analysis.classes],
-        "suggested": offered(analysis)[own].tolist(),
+        "suggested": np.where(is_open, offered(analysis), offered(before))[own].tolist(),
         "probability": [None if value != value else value for value in probability],
         "queues": lists,
         "spotCheck": analysis.spot_check.tolist(),

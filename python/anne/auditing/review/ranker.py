@@ -53,7 +53,8 @@ class Ranker:
         analysis, revision = learnt.analysis, learnt.decided.revision
         unasked = int(listing.unanswered(analysis)[analysis.spot_check].sum())
         questions = [*analysis.spot_check, *analysis.to_review(unasked + _QUESTIONS_AHEAD)]
-        ranking = listing.ranking(analysis, self._rows, listing.queues(analysis, questions)) | {
+        lists = listing.queues(analysis, questions)
+        ranking = listing.ranking(analysis, self._session.analysis, self._rows, lists) | {
             "revision": revision,
             "figures": _figures(learnt),
             "summaryHtml": render_summary(analysis, learnt.summary, is_served=True),

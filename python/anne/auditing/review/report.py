@@ -29,7 +29,7 @@ def render_report(analysis: Analysis, summary: dict[str, Any], most_shown: int) 
     rows = sorted({*contents, *(row for group in groups for row in group.rows)})
     data = listing.facts(analysis, rows, groups) | {
         "isServed": False,
-        "ranking": listing.ranking(analysis, rows, queues),
+        "ranking": listing.ranking(analysis, analysis, rows, queues),
         "contents": contents,
         "mostCopiesShown": _MOST_COPIES_SHOWN,
         "earlierAnswers": listing.earlier_answers(analysis),

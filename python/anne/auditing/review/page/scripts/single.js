@@ -10,10 +10,12 @@ import { decisionBadges, drawPreview, drawWhole } from "page/sample.js";
 import { chance, idText, labelText } from "page/words.js";
 import { zoom } from "page/zoom.js";
 
+const LONG_LABEL = 30;
+
 function drawLabel(key, role, text, tone) {
   return element("div", { className: tone },
     element("small", {}, element("kbd", {}, key), role),
-    element("b", { dir: "auto" }, text));
+    element("b", { dir: "auto", className: text.length > LONG_LABEL ? "long" : "" }, text));
 }
 
 function drawFacts(sample, badges) {
