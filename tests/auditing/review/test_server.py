@@ -157,7 +157,7 @@ def test_suggestions_overrule_no_decision_and_no_file_is_overwritten(out):
 def test_data_from_memory_gets_a_new_table_with_the_audit_s_own_answers(here):
     truth, given = true_and_given()
     labels = pd.Series(given, index=np.arange(400) + 1000)
-    table = pd.DataFrame(clusters(truth), index=labels.index)
+    table = pd.DataFrame(clusters(truth)[:, :4], index=labels.index)
     anne.audit(table, labels, verified={1000: 0, 1004: 1}, out="out", progress=False)
     fixed = finish(client_of(here / "out"))
     assert fixed[:5:4] == [{"id": "1000", "label": "0"}, {"id": "1004", "label": "1"}]
