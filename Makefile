@@ -27,8 +27,9 @@ tools: install $(VENV)/.group-test $(VENV)/.group-lint $(VENV)/.group-bench
 demo: install
 	$(BIN)/anne demo
 
+# A process for each core, on a thread each: torch's threads crawl when they share a core.
 test: install $(VENV)/.group-test
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile $(ARGS)
 
 # The core's tests again, under AddressSanitizer and UBSan, and with the CUDA kernels run by the
 # emulator. Leaks go unreported because Python has its own.

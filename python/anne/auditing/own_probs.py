@@ -76,7 +76,7 @@ def _match(
     if not set(map(id_key, data.ids)) <= set(map(id_key, ids)):
         return data.positions, []
     ways = {"id": _rows_of(data, ids, count, name), "position": data.positions}
-    if np.array_equal(*ways.values()):
+    if np.array_equal(ways["id"], ways["position"]):
         return data.positions, []
     agreement = {way: (matrix[rows].argmax(axis=1) == given).mean() for way, rows in ways.items()}
     best, worst = sorted(agreement, key=agreement.__getitem__, reverse=True)

@@ -50,7 +50,7 @@ class Sources:
     def filled_in(self, described: Mapping[str, Any]) -> Self:
         """With an earlier run's data, and whatever else was not given this time."""
         missing = [entry.name for entry in fields(self) if getattr(self, entry.name) is None]
-        earlier = {key: described.get(key) for key in missing}
+        earlier: dict[str, Any] = {key: described.get(key) for key in missing}
         return replace(self, **earlier | {"data": described["data"]})
 
     @property

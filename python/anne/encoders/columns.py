@@ -38,7 +38,8 @@ def _fit_numbers(column: Column) -> Fitted:
 def _squash(values: NDArray[Any], fitted: Fitted) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
         scaled: NDArray[np.float64] = (values - fitted["centre"]) / fitted["reach"]
-    return np.arcsinh(scaled.clip(-1e300, 1e300))
+    scaled = np.arcsinh(scaled.clip(-1e300, 1e300))
+    return scaled
 
 
 def _apply_numbers(column: Column, fitted: Fitted) -> NDArray[Any]:

@@ -26,4 +26,4 @@ def prepare_batch(encoder: HubModel, pixels: Tensor) -> Tensor:
             pixels = pixels + (pixels.round() - pixels).detach()
     scaling = torch.tensor([processor.image_mean, processor.image_std], device=pixels.device)
     mean, deviation = scaling[..., None, None]
-    return (pixels / 255 - mean) / deviation
+    return pixels.div(255).sub(mean).div(deviation)

@@ -38,5 +38,5 @@ def class_report(
     }
 
 
-def _percent(part: float, whole: int) -> float | None:
+def _percent(part: float, whole: Any) -> float | None:
     return round(100 * float(part / whole), 3) if whole else None

@@ -39,4 +39,5 @@ class Beliefs:
     def likeliest(self, values: NDArray[np.float32]) -> NDArray[np.int32]:
         """Each row's listed class with the highest of the N×S `values`."""
         best = np.where(self.candidates >= 0, values, -np.inf).argmax(axis=1)
-        return self.candidates[np.arange(len(best)), best]
+        classes: NDArray[np.int32] = self.candidates[np.arange(len(best)), best]
+        return classes

@@ -5,6 +5,9 @@ They were chosen on the tuning families of `bench/label_errors/families.py`, and
 
 # Opinions.
 FOLDS = 5
+# The folds are drawn several times and averaged, for as long as that takes in this many rows. A
+# smaller set than the least is too rough to repay the time.
+ROWS_OVER_DRAWS, MOST_DRAWS, LEAST_ROWS_FOR_DRAWS = 12_000, 5, 400
 NEIGHBOURS = 32
 # Direction alone loses one dimension, which matters only among this few.
 FEW_DIMENSIONS = 32

@@ -1,7 +1,7 @@
 """The method, from features and labels to each label's probability of being wrong."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,8 @@ from anne.auditing.estimation.rare import limit_for_rare_classes
 from anne.auditing.estimation.reliability import Caveat, find_caveats
 from anne.auditing.estimation.review import review_threshold
 from anne.auditing.estimation.screening import screen
-from anne.auditing.estimation.voters import Neighbours, find_voters
+from anne.auditing.estimation.shortlist import ALL_LISTED_UP_TO
+from anne.auditing.estimation.voters import Neighbours, Voters, find_voters
 from anne.runtime.threads import threads_of_blas
 
 
@@ -30,6 +31,16 @@ class Estimate:
     needs_review: NDArray[np.bool_]
     disagreement: float
     caveats: list[Caveat]
+
+
+class _Draw(NamedTuple):
+    """What one division into folds shows."""
+
+    found: Explanation
+    random_rate: float  # the share of labels that is wrong, if mistakes are random
+    patterned: float  # the weight of human mistakes against random ones
+    apart: float  # how well the features separate the classes, from 0 to 1
+    signal: float  # 1 if they predict the labels at all
 
 
 @threads_of_blas()
@@ -48,10 +59,21 @@ def estimate(
     points = principal_components(features)
     usable = _without_blank_rows(features, given, records)
     voters = find_voters(features, points, usable, neighbours, records, copies)
-    fitted_once = {} if probs is None else {"probs": probs}
-    if records and width <= trees.MAX_CLASSES:
-        fitted_once["trees"] = trees.tree_probabilities(features, given, voters.fold, width)
-    return _estimate(Models(points, voters, fitted_once, given, width))
+    draws = []
+    for seed in range(_count_draws(len(given), width)):
+        dealt = voters.dealt_anew(usable, seed)
+        fitted_once = {} if probs is None else {"probs": probs}
+        if records and width <= trees.MAX_CLASSES:
+            fitted_once["trees"] = trees.tree_probabilities(features, given, dealt.fold, width)
+        draws.append(_fit(Models(points, dealt, fitted_once, given, width)))
+    return _conclude(_averaged(draws), voters, given)
+
+
+def _count_draws(rows: int, width: int) -> int:
+    """Among a few thousand rows, the luck of the folds can decide which explanation wins."""
+    if width > ALL_LISTED_UP_TO or rows < constants.LEAST_ROWS_FOR_DRAWS:
+        return 1  # With more classes, each draw would list other ones for a row.
+    return min(max(constants.ROWS_OVER_DRAWS // rows, 1), constants.MOST_DRAWS)
 
 
 def _without_blank_rows(
@@ -62,28 +84,46 @@ def _without_blank_rows(
     return usable if (usable >= 0).any() else given
 
 
-def _estimate(models: Models) -> Estimate:
-    given, weight, known = models.given, models.voters.weight, models.voters.weight > 0
+def _fit(models: Models) -> _Draw:
+    given, weight = models.given, models.voters.weight
     first = explain(models.from_all_labels(), weight, RANDOM, models.sharpness)
     opinions = models.from_posteriors(screen(models, first), first.shortlist)
     random = explain(opinions, weight, RANDOM, models.sharpness)
     # An account with more mistakes cannot need softer opinions.
     human = explain(opinions, weight, HUMAN, max(models.sharpness, random.sharpness))
     patterned = _share_of_human(random, human, models)
-    found = random.mixed_with(human, patterned)
+    return _Draw(
+        random.mixed_with(human, patterned),
+        float(random.error[weight > 0].mean()),
+        patterned,
+        max(evidence.separation(first, given, weight), evidence.gap(opinions, given, weight)),
+        evidence.has_signal(first, given, weight),
+    )
 
-    limit = limit_for_rare_classes(found, models.voters, given) * known
+
+def _averaged(draws: list[_Draw]) -> _Draw:
+    found = draws[0].found
+    for count, draw in enumerate(draws[1:], start=2):
+        found = found.mixed_with(draw.found, 1 / count)
+    if len(draws) > 1:
+        scores = np.mean([draw.found.shortlist.scores for draw in draws], axis=0)
+        found = replace(found, shortlist=replace(found.shortlist, scores=scores))
+    return _Draw(found, *np.mean([draw[1:] for draw in draws], axis=0).tolist())
+
+
+def _conclude(fitted: _Draw, voters: Voters, given: NDArray[np.int64]) -> Estimate:
+    found, random_rate, patterned, apart, signal_share = fitted
+    weight, known, signal = voters.weight, voters.weight > 0, signal_share > 0.5
+    limit = limit_for_rare_classes(found, voters, given) * known
     error = np.minimum(found.error, limit)
-    disagreement = float((opinions.best(found.prior) != given)[known].mean())
+    disagreement = float((found.shortlist.best(found.prior) != given)[known].mean())
     unexplained = disagreement - error[known].mean()
-    hidden = hidden_rate(disagreement, float(random.error[known].mean()))
+    hidden = hidden_rate(disagreement, random_rate)
     needs_review = error > review_threshold(error[known], disagreement, patterned, hidden)
     error[known] = allow_for_hidden(error[known], hidden)
 
     # Features that hardly separate the classes fit any error rate, so they support none.
-    apart = max(evidence.separation(first, given, weight), evidence.gap(opinions, given, weight))
     support = min(apart / constants.FULL_SEPARATION, 1) ** 2
-    signal = evidence.has_signal(first, given, weight)
     error = np.minimum(error, limit) * support * signal
     weak = bool(support < 1 or unexplained > constants.USUAL_DISAGREEMENT)
     return Estimate(

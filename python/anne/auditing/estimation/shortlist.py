@@ -11,7 +11,7 @@ from anne.auditing.estimation.linear import Floats, Opinion
 from anne.runtime.threads import each
 
 _LISTED = 10
-_ALL_LISTED_UP_TO = 32
+ALL_LISTED_UP_TO = 32
 _CELLS_AT_ONCE = 2**20
 # No opinion may rule a class out by more than this many nats.
 _MAX_DOUBT = 30
@@ -78,7 +78,7 @@ def shortlist(
     like: Shortlist | None,
 ) -> Shortlist:
     """Lists the classes that `like` does, so that likelihoods compare, or else the likeliest."""
-    count, everything = len(given), width <= _ALL_LISTED_UP_TO
+    count, everything = len(given), width <= ALL_LISTED_UP_TO
     scores = np.empty((len(opinions), width if everything else _LISTED + 2, count), np.float32)
     listed = np.empty((_LISTED, count), np.intp)
 

@@ -43,6 +43,9 @@ class Voters:
         """As if that fold had no labels."""
         return replace(self, weight=self.weight * (self.fold != held_out))
 
+    def dealt_anew(self, given: NDArray[np.int64], seed: int) -> "Voters":
+        return replace(self, fold=_deal(self.item, given, seed))
+
     def average(self, votes: sparse.csr_array, rows: NDArray[np.intp]) -> sparse.csr_array:
         """The mean of the N×C `votes` over the neighbours of `rows`, favouring the nearest."""
         count, index = len(self.item), self.index[rows]
@@ -102,11 +105,8 @@ def find_voters(
         found = anne_core.knn(features[labelled], width, queries=features[crowded])
         similarity[crowded], index[crowded] = found.similarity, labelled[found.index]
 
-    # Dealt class by class, so that even a class of two has a member outside each fold.
-    fold = np.empty(len(first), np.intp)
-    fold[_shuffled_by_class(given[first])] = np.arange(len(first)) % FOLDS
     weight = ((given >= 0) / size.clip(1)[item]).astype(np.float32)
-    return Voters(item, weight, fold[item], index, similarity, stands_for_another(index))
+    return Voters(item, weight, _deal(item, given, 0), index, similarity, stands_for_another(index))
 
 
 def _on_sphere(centred: NDArray[Any]) -> NDArray[np.float32]:
@@ -131,6 +131,10 @@ def _tells_rows_apart(table: NDArray[Any]) -> bool:
     return values > max(_IDENTIFYING_VALUES, len(distinct) / 2)
 
 
-def _shuffled_by_class(given: NDArray[np.int64]) -> NDArray[np.intp]:
-    shuffle = np.random.default_rng(0).permutation(len(given))
-    return np.lexsort((shuffle, pd.factorize(given)[0]))
+def _deal(item: NDArray[np.intp], given: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
+    """Each row's fold. Class by class, so that even a class of two has a member outside each."""
+    labels = given[np.unique(item, return_index=True)[1]]
+    shuffle = np.random.default_rng(seed).permutation(len(labels))
+    fold = np.empty(len(labels), np.intp)
+    fold[np.lexsort((shuffle, pd.factorize(labels)[0]))] = np.arange(len(labels)) % FOLDS
+    return fold[item]
