@@ -61,7 +61,7 @@ def text_vectors(encoder, texts, width):
     return model.probabilities(texts)
 
 
-def test_every_kind_of_learner_takes_a_batch_of_any_size():
+def test_every_kind_of_learner_takes_a_batch_of_any_size(capfd):
     network = every_kind()
     anne.Classifier(network, ModelCard(BLEND, (3,), ["a", 7])).export("model.onnx")
     about = example(FOR_ARRAYS)["about"]
@@ -69,6 +69,7 @@ def test_every_kind_of_learner_takes_a_batch_of_any_size():
     for batch in (torch.randn(1, 3), torch.randn(50, 3)):
         expected = network(batch).softmax(1).detach()
         np.testing.assert_allclose(probabilities(batch.numpy()), expected, atol=1e-5)
+    assert not capfd.readouterr().err
     assert b"site-packages" not in Path("model.onnx").read_bytes()
 
 

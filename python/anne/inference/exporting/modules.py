@@ -49,7 +49,18 @@ def converted(
         ) from error
     assert program is not None
     model: onnx.ModelProto = program.model_proto
-    return onnx.inliner.inline_local_functions(model) if model.functions else model
+    model = onnx.inliner.inline_local_functions(model) if model.functions else model
+    _name_the_casts(model.graph)
+    return model
+
+
+def _name_the_casts(graph: onnx.GraphProto) -> None:
+    """onnxruntime warns, whenever it loads the file, of each CastLike between two constants."""
+    types = {value.name: value.type.tensor_type.elem_type for value in graph.value_info}
+    types |= {tensor.name: tensor.data_type for tensor in graph.initializer}
+    for node in graph.node:
+        if node.op_type == "CastLike" and (to := types.get(node.input[1])):
+            node.CopyFrom(onnx.helper.make_node("Cast", node.input[:1], node.output, to=to))
 
 
 @contextmanager

@@ -37,7 +37,9 @@ class ExportedModel:
         if TOKENIZER_KEY in metadata:
             from tokenizers import Tokenizer
 
-            self._tokenizer = Tokenizer.from_str(metadata[TOKENIZER_KEY])
+            tokenizer: Any = Tokenizer.from_str(metadata[TOKENIZER_KEY])
+            # From tokenizers 1.0, only a compiled one encodes.
+            self._tokenizer = tokenizer.compile() if hasattr(tokenizer, "compile") else tokenizer
 
     def probabilities(self, inputs: Inputs) -> NDArray[np.float32]:
         parts = []
