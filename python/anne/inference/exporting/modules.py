@@ -50,7 +50,9 @@ def converted(
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     model = onnx.inliner.inline_local_functions(model) if model.functions else model
-    _name_the_casts(model.graph)
+    if any(node.op_type == "CastLike" for node in model.graph.node):
+        model = onnx.shape_inference.infer_shapes(model)
+        _name_the_casts(model.graph)
     return model
 
 
