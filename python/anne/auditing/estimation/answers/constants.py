@@ -33,6 +33,7 @@ SD_SURPRISE, MEAN_SURPRISE = 4.0, 2.0
 SD_ADDED = 1.5
 SD_ADDED_NEARBY, MEAN_ADDED_NEARBY = 6.0, 12.0
 SD_CHOSEN = 10.0
+MOST_BIASES = 2000
 # The priors have half their variance at this many answers, so that one or two move little.
 HALF_TRUST = 10
 # This many rows, as the plain audit sees them, together count as this many answers.

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, sparse
-from scipy.special import expit, log_softmax
+from scipy.special import expit, softmax
 
 from anne.auditing.estimation.answers import constants
 
-_OPTIONS = {"maxiter": 100, "ftol": 1e-6}
+_OPTIONS = {"maxiter": 100, "ftol": 1e-5}
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,30 +52,48 @@ class Loss:
     def __call__(self, weights: NDArray[Any], most_slips: float) -> tuple[float, NDArray[Any]]:
         seen, count = self.seen, len(self.seen.rows)
         scores = self.start + (self.design @ weights[:-1]).reshape(self.start.shape)
-        logs = log_softmax(scores, axis=1)
-        chances = np.exp(logs)
+        scores -= scores.max(axis=1, keepdims=True)
+        chances = np.exp(scores)
+        sums = chances.sum(axis=1, keepdims=True)
+        chances /= sums
         part = expit(constants.MEAN_SLIPS + constants.SD_SLIPS * weights[-1])
         slips, hit = most_slips * part, chances[:count] * seen.hit
-        likelihood = (1 - slips) * hit.sum(axis=1) + slips * seen.chance + 1e-100
-        anchored = seen.anchor_weight * self.believed
-        total = weights @ weights / 2 - np.log(likelihood).sum() - (anchored * logs[count:]).sum()
+        right = hit.sum(axis=1)
+        likelihood = (1 - slips) * right + slips * seen.chance + 1e-100
+        anchored, logs = seen.anchor_weight * self.believed, scores[count:] - np.log(sums[count:])
+        total = weights @ weights / 2 - np.log(likelihood).sum() - (anchored * logs).sum()
 
         meant = np.vstack([(1 - slips) * hit / likelihood[:, None], anchored])
         by_score = meant.sum(axis=1, keepdims=True) * chances - meant
-        by_slips = ((hit.sum(axis=1) - seen.chance) / likelihood).sum()
+        by_slips = ((right - seen.chance) / likelihood).sum()
         by_last = by_slips * slips * (1 - part) * constants.SD_SLIPS
         return total, weights + np.append(self.design.T @ by_score.ravel(), by_last)
 
 
-def best_weights(
-    design: sparse.csr_array, start: NDArray[Any], seen: Observed, believed: NDArray[Any]
-) -> NDArray[np.float64]:
-    loss = Loss(design, start, seen, believed)
+def best_weights(loss: Loss, dense: int) -> NDArray[np.float64]:
+    """The minimum. The first `dense` columns of the design have a value in every slot."""
+    steps = _step_sizes(loss, dense)
 
-    def descend(weights: NDArray[np.float64], most_slips: float) -> Any:
-        return optimize.minimize(loss, weights, most_slips, "L-BFGS-B", True, options=_OPTIONS)
+    def scaled(at: NDArray[np.float64], most_slips: float) -> tuple[float, NDArray[Any]]:
+        total, slope = loss(np.append(steps @ at[:dense], at[dense:]), most_slips)
+        return total, np.append(slope[:dense] @ steps, slope[dense:])
+
+    def descend(at: NDArray[np.float64], most_slips: float) -> Any:
+        return optimize.minimize(scaled, at, most_slips, "L-BFGS-B", True, options=_OPTIONS)
 
     # A surprise is either a slip or the audit's mistake, and each reading has its own optimum.
-    prior = np.zeros(design.shape[1] + 1)
-    fits = [descend(weights, constants.MOST_SLIPS) for weights in (prior, descend(prior, 0).x)]
-    return np.asarray(min(fits, key=lambda fit: fit.fun).x)
+    prior = np.zeros(loss.design.shape[1] + 1)
+    fits = [descend(at, constants.MOST_SLIPS) for at in (prior, descend(prior, 0).x)]
+    best = min(fits, key=lambda fit: fit.fun).x
+    return np.append(steps @ best[:dense], best[dense:])
+
+
+def _step_sizes(loss: Loss, dense: int) -> NDArray[np.float64]:
+    """Evens out the curvature along the dense columns, which are large and nearly collinear."""
+    count = len(loss.seen.rows)
+    values = loss.design[:, :dense].toarray().reshape(*loss.start.shape, dense)[:count]
+    chances = softmax(loss.start[:count], axis=1) + loss.seen.hit
+    chances = (chances / chances.sum(axis=1, keepdims=True))[..., None]
+    centred = np.sqrt(chances) * (values - (chances * values).sum(axis=1, keepdims=True))
+    centred = centred.reshape(-1, dense)
+    return np.linalg.inv(np.linalg.cholesky(np.eye(dense) + centred.T @ centred)).T

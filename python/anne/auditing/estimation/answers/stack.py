@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.special import softmax
 
 from anne.auditing.estimation.answers import constants
-from anne.auditing.estimation.answers.fitting import Observed, best_weights
+from anne.auditing.estimation.answers.fitting import Loss, Observed, best_weights
 from anne.auditing.estimation.answers.kernel import Floats
 
 
@@ -43,10 +43,14 @@ def stack(offset: Floats, terms: Sequence[Term], biases: Sequence[Bias], seen: O
     for bias in biases:
         groups, column = np.unique(bias.groups[rows].ravel(), return_inverse=True)
         values = np.full(len(column), trust * bias.sd)
-        blocks.append(sparse.csr_array((values, column, np.arange(len(column) + 1))))
-        met.append(groups)
+        block = sparse.csr_array((values, column, np.arange(len(column) + 1)))
+        # Among thousands of classes, most pairs occur once and can teach nothing.
+        common = np.sort(np.argsort(-np.bincount(column), kind="stable")[: constants.MOST_BIASES])
+        blocks.append(block[:, common])
+        met.append(groups[common])
     believed = softmax(offset[seen.anchors], axis=1)
-    weights = best_weights(sparse.hstack(blocks, format="csr"), start, seen, believed)
+    loss = Loss(sparse.hstack(blocks, format="csr"), start, seen, believed)
+    weights = best_weights(loss, len(dense))
 
     scores = offset.copy()
     for term, weight in zip(terms, weights, strict=False):
