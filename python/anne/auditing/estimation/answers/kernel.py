@@ -77,4 +77,5 @@ def _similarity(points: NDArray[Any], landmarks: NDArray[Any]) -> NDArray[Any]:
     logs: NDArray[Any] = 2 * points @ landmarks.T
     logs -= np.square(points).sum(axis=1, keepdims=True)
     logs -= np.square(landmarks).sum(axis=1)
-    return np.exp(logs.clip(-30, 0, out=logs), out=logs)
+    similarity: NDArray[Any] = np.exp(logs.clip(-30, 0, out=logs), out=logs)
+    return similarity
