@@ -3,6 +3,7 @@ import os
 import sys
 from pathlib import Path
 
+import pytest
 from hypothesis import HealthCheck, settings
 
 settings.register_profile(
@@ -30,3 +31,11 @@ def pytest_configure(config):
         spec = importlib.util.spec_from_file_location("anne_core._native", path)
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
+
+
+@pytest.fixture(scope="session", autouse=True)
+def one_draw_of_the_folds():
+    """Five would make most tests of the estimator five times as slow. `test_draws.py` has them."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("anne.auditing.estimation.constants.MOST_DRAWS", 1)
+        yield
