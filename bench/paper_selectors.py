@@ -1,8 +1,8 @@
-"""Measures docs/selectors.md: ANNE's Table 7 and RankMatch's ablations, at a size for a CPU.
+"""ANNE's Table 7 and RankMatch's ablations, at a size for a CPU.
 
     python -m bench.paper_selectors [--images 3000] [--epochs 20] [--seeds 0 1 2]
 
-Finished runs are kept under --out and not repeated.
+Its 48 runs have not been run to their end. Finished ones are kept under --out and not repeated.
 """
 
 import argparse
