@@ -53,18 +53,18 @@ ROWS = {
     ),
     "aggregate": Row(
         "CIFAR-10N embeddings, `aggregate`",
-        cifar10n("aggregate"),
+        cifar10n("aggregate", learner="network"),
         {"anne": Target(0), "rankmatch": Target(0)},
     ),
     "worst": Row(
         "The same, `worst`",
-        cifar10n("worst"),
+        cifar10n("worst", learner="network"),
         {"anne": Target(0, 94, "best"), "rankmatch": Target(0)},
     ),
     # Both test sets have equal classes, so their accuracy is the mean per-class accuracy.
     "tail": Row(
         "Embeddings in classes of 2,000 down to 20, `sym:0.2`",
-        long_tail(cifar10n("clean", noise="sym:0.2")),
+        long_tail(cifar10n("clean", noise="sym:0.2", learner="network")),
         {"anne": Target(0), "rankmatch": None},
     ),
     "fashion-tail": Row(

@@ -24,7 +24,7 @@ def class_report(
         matrix = pairs.reshape(width, width).tolist()
     return {
         "accuracy_interval": [_percent(interval.low, 1), _percent(interval.high, 1)],
-        "balanced_accuracy": _percent((hits / sizes.clip(1)).sum(), np.count_nonzero(sizes)),
+        "balanced_accuracy": _percent((hits / sizes.clip(1)).sum(), int((sizes > 0).sum())),
         "per_class": [
             {
                 "label": label,

@@ -17,7 +17,7 @@ _FREE_TO_CHANGE = ("workers", "precision", "compile", "tensorboard")
 
 def earlier_choices(stored: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
     """The stored settings, which outlast a change of device or of a release's defaults."""
-    earlier = Settings.check(stored)
+    earlier = Settings.check({"learner": "network", **stored})  # Release 0.1 had no other.
     free = {*_FREE_TO_CHANGE, *find_method(earlier.get("method", "anne")).fixed}
     differences = [
         f"{key} was {earlier[key]!r}, and is now {value!r}"

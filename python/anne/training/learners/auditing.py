@@ -50,7 +50,8 @@ def audit_labels(train: Split, classes: list[Any], encoder: Encoder | None) -> A
     before = train.samples.labels_before_answers
     given = train.labels if before is None else encode(before, classes)
     given = np.where(train.verified, given, train.labels)
-    labels = np.where(given < 0, None, given.astype(object)) if (given >= 0).any() else train.labels
+    given = given if (given >= 0).any() else train.labels  # Answers may be the only labels.
+    labels = [None if label < 0 else label for label in given.tolist()]
     errors = estimate_label_errors(vectors, labels, records=is_table)
     answers = {int(row): int(train.labels[row]) for row in np.flatnonzero(train.verified)}
     answered = AnswerModel(errors, vectors, train.samples.ids.tolist()).update(answers)

@@ -34,6 +34,6 @@ ANSWER_WEIGHT = 5
 
 # The share of accuracy that rare classes may cost, and how much more for each share of labels that
 # the audit cannot predict.
-LIFT_BUDGET, LIFT_PER_DOUBT = 0.003, 0.15
+LIFT_BUDGET, LIFT_PER_DOUBT = 0.0005, 0.15
 # And for each share of balanced accuracy that they gain.
-LIFT_PER_GAIN = 0.025
+LIFT_PER_GAIN = 0.03

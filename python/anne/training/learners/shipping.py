@@ -37,7 +37,7 @@ def fit_blend(
     weight = np.where(train.verified, constants.ANSWER_WEIGHT, 1).astype(np.float32)
     lesson = Lesson.of(inputs, trust.truth * weight[:, None], settings.seed)
     is_free = settings.learner == "auto"
-    names = suitable_rivals(lesson, audited.is_table) if is_free else [settings.learner]
+    names = suitable_rivals(lesson, audited.is_table) if is_free else [str(settings.learner)]
     rivals = {}
     with counting("Fitting other learners", len(names)) as advance:
         for name in names:

@@ -62,4 +62,9 @@ def explain(
             + (" and finds no signal." if "no_signal" in audited.warnings else ".")
         )
     sentences.append(f"Rare classes are lifted {lift:.0%} of the way to equal shares.")
+    if audited.is_unsure:
+        sentences.append(
+            "The features say too little to tell every wrong label from a hard case, so some "
+            "labels called clean may be wrong: see needs_review, or check some with anne audit."
+        )
     return " ".join(sentences)
