@@ -9,6 +9,10 @@ import pandas as pd
 import pytest
 
 import anne
+from anne.auditing.reopen import reopen
+from anne.auditing.review.changes import Change
+from anne.auditing.review.finishing import write_fixed
+from anne.auditing.review.session import Session
 from tests.auditing.commands import refuse, rows_of, succeed, write_rows
 
 COUNT = 600
@@ -150,3 +154,34 @@ def test_find_label_errors_takes_an_entry_for_each_row(truth):
     )
     with pytest.raises(anne.InputError, match="verified needs 600 entries"):
         anne.find_label_errors(features, given, verified=answers[1:])
+
+
+def test_decisions_that_were_made_on_other_labels_are_refused(truth):
+    write_rows("d.csv", [["id", "decision", "given_label"], ["s0", "keep", "c"]])
+    with pytest.raises(anne.InputError, match="saw the label 'c' on the sample s0, which has 'a'"):
+        audit(verified="d.csv")
+
+
+def test_a_review_of_the_fixed_table_measures_nothing_from_the_old_spot_check(truth):
+    given, asked = labels_in("t.csv"), audit(out="audit").to_review(60)
+    rows = [[id_, "relabel", given[id_], truth[id_]] for id_ in asked]
+    write_rows("audit/decisions.csv", [["id", "decision", "given_label", "new_label"], *rows])
+    succeed("apply", "t.csv", "audit/decisions.csv", "--out", "fixed.csv")
+    audit("fixed.csv", out="audit")
+    summary = review("audit").learn().summary
+    assert summary["error_rate_interval"] is None and summary["suspects"] > 100
+
+
+def test_a_review_starts_from_the_given_answers_and_may_clear_them(truth):
+    audit(verified={"s0": "c", "s1": "b"}, out="audit")
+    write_rows("audit/decisions.csv", [["id", "decision"], ["s0", "keep"]])
+    stray = {"word": "relabel", "given": "a", "label": "c", "row": 4}
+    review("audit").file.update([Change("labels", "s1", None), Change("labels", "cat.jpg", stray)])
+    session = review("audit")
+    assert session.learn().analysis.answers.labels == {0: "c"}
+    path, remarks = write_fixed(session, with_suggestions=False)
+    assert labels_in(path) == labels_in("t.csv") | {"s0": "c"} and "left out: 1" in remarks[-1]
+
+
+def review(folder):
+    return Session(Path(folder), *reopen(Path(folder)))

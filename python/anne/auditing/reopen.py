@@ -11,6 +11,8 @@ from anne.auditing.memory_copy import COPY_FILE, read_copy
 from anne.auditing.pipeline import AuditInputs, embed_and_analyse, read_inputs
 from anne.auditing.stored import ORDER, read_stored_answers, read_tables
 from anne.auditing.summary import summarise
+from anne.data.dataset import Dataset
+from anne.data.labels.answers import Answers, read_answers
 from anne.data.labels.classes import key_of
 from anne.data.labels.columns import Columns, id_key
 from anne.data.loading import Sources
@@ -27,7 +29,7 @@ def reopen(folder: Path, device: str | None = None) -> tuple[Analysis, dict[str,
             inputs = read_copy(folder / COPY_FILE)
         else:
             inputs = _read_again(folder, stored)
-        inputs = replace(inputs, answers=read_stored_answers(folder))
+        inputs = replace(inputs, answers=_answers(folder, inputs.data))
         analysis, facts = embed_and_analyse(inputs, stored["inputs"]["encoder"], device)
     about = {key: stored[key] for key in ("inputs", "working_directory") if key in stored}
     return analysis, about | facts | summarise(analysis)
@@ -41,6 +43,19 @@ def source_of(folder: Path, summary: dict[str, Any]) -> tuple[Path | None, Colum
     named, home = sources.labels or sources.data, _home(folder.absolute(), summary)
     path = home / Path(named).expanduser()
     return (path if path.exists() else Path(named)), sources.columns
+
+
+def _answers(folder: Path, data: Dataset) -> Answers:
+    """The audit's own, and those of an earlier review here that the data has taken in since."""
+    own = read_stored_answers(folder)
+    if not (path := folder / "decisions.csv").is_file():
+        return own
+    try:
+        reviewed = read_answers(path, data, skip_misfits=True)
+    except InputError:  # Whoever uses the file reports what is wrong with it.
+        return own
+    applied = {row: reviewed.labels[row] for row in reviewed.earlier}
+    return replace(own, labels=applied | own.labels, earlier=reviewed.earlier | own.earlier)
 
 
 def _sources(summary: dict[str, Any]) -> Sources:

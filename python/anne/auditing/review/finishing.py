@@ -33,12 +33,13 @@ def write_fixed(session: Session, *, with_suggestions: bool) -> tuple[Path, list
     learnt = session.learn()
     taken = suggestions(learnt.analysis) if with_suggestions else {}
     accepted = listing.as_decisions(learnt.analysis, taken, "accept")
-    decided = learnt.decided.changed(Change("labels", *each) for each in accepted)
+    decided = session.own(learnt.decided).changed(Change("labels", *each) for each in accepted)
     source, columns = source_of(session.folder, session.summary)
     suffix = fixed_suffix(session.summary["inputs"]) if source else ".csv"
     # The lock keeps another server from choosing the same name.
     with session.file.locked(), TemporaryDirectory(prefix=".anne-", dir=session.folder) as scratch:
         write_table(decided.frame(session.file.audit), decisions := Path(scratch, DECISIONS_FILE))
+        is_copy = source is None
         if source is None:
             data = session.analysis.samples.data.dataset
             source, columns = Path(scratch, "labels.csv"), Columns()
@@ -48,7 +49,12 @@ def write_fixed(session: Session, *, with_suggestions: bool) -> tuple[Path, list
     counts = outcome.counts
     by_model = f" ({len(taken):,} by the model)" if with_suggestions else ""
     told = f"Relabelled: {counts['relabelled']:,}{by_model}. Dropped: {counts['dropped']:,}."
-    return out, [told, *outcome.remarks(source)]
+    remarks = outcome.remarks(source)
+    if others := len(learnt.decided.rows) - len(session.own(learnt.decided).rows):
+        remarks.append(f"Decisions on samples that this audit lacks were left out: {others:,}.")
+    if is_copy and session.summary["inputs"].get("limit"):
+        remarks.append("The table holds only the samples that were audited, as limit was set.")
+    return out, [told, *remarks]
 
 
 def _free_name(folder: Path, suffix: str) -> Path:

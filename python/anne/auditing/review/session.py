@@ -1,7 +1,8 @@
 """An audit under review: its decisions on disk, and the ranking that they lead to."""
 
+import hashlib
 import threading
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from anne.auditing.review import listing
 from anne.auditing.review.changes import PARTS, Change
 from anne.auditing.review.decision_file import Decided, DecisionFile
 from anne.auditing.summary import summarise
-from anne.data.labels.answers import read_answers
+from anne.data.labels.answers import Answers, read_answers
 from anne.data.labels.classes import key_of
 from anne.data.labels.columns import id_key
 from anne.errors import InputError, some
+from anne.runtime.progress import say, showing
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +34,10 @@ class Session:
         self._row_of = {id_key(id_): at for at, id_ in enumerate(analysis.samples.data.dataset.ids)}
         self._learnt: Learnt | None = None
         self._learning = threading.Lock()
+        # The file alone holds the answers, but for those that the data has taken in already.
+        given = analysis.answers
+        applied = Answers({row: given.labels[row] for row in given.earlier}, [], given.earlier)
+        self._unanswered = replace(analysis, answers=applied)
         self._start_file()
 
     def for_page(self, decided: Decided) -> dict[str, list[list[Any]]]:
@@ -43,15 +49,19 @@ class Session:
 
         return {name: [[id_text(key), each] for key, each in decided.part(name)] for name in PARTS}
 
+    def own(self, decided: Decided) -> Decided:
+        """Without imported decisions on samples that this audit lacks."""
+        return Decided("", {key: row for key, row in decided.rows.items() if key in self._row_of})
+
     def learn(self) -> Learnt:
         """From the decisions that are on disk now, read as --verified reads them."""
         with self._learning:
             decided = self.file.read()
             if self._learnt is None or self._learnt.decided.revision != decided.revision:
-                own = {key: cells for key, cells in decided.rows.items() if key in self._row_of}
-                table = Decided("", own).frame(self.file.audit) if own else None
-                answers = read_answers(table, self.analysis.samples.data.dataset)
-                analysis = self.analysis.with_answers(answers.labels, answers.dropped)
+                own = self.own(decided)
+                table = own.frame(self.file.audit) if own.rows else None
+                answers = read_answers(table, self.analysis.samples.data.dataset, skip_misfits=True)
+                analysis = self._unanswered.with_answers(answers.labels, answers.dropped)
                 self._learnt = Learnt(decided, analysis, self.summary | summarise(analysis))
             return self._learnt
 
@@ -66,11 +76,16 @@ class Session:
             if "given_label" not in (cells := decided.rows[key])
             and (row := self._row_of.get(key)) is not None
         ]
-        for id_, decision in listing.earlier_answers(self.analysis):
-            if id_key(id_) not in decided.rows:
-                changes.append(Change("labels", id_, decision))
-        if changes or not self.file.path.exists():
+        # Only once, so that the page can change or clear them for good.
+        given = list(listing.earlier_answers(self.analysis))
+        digest = hashlib.sha256(ascii(given).encode()).hexdigest()
+        mark, is_new = self.folder / ".answers-added", not self.file.path.exists()
+        if must_add := bool(given) and (is_new or not mark.exists() or mark.read_text() != digest):
+            changes += [Change("labels", id_, decision) for id_, decision in given]
+        if changes or is_new:
             self.file.update(changes)
+        if must_add:
+            mark.write_text(digest)
 
     def _as_audited(self, row: int) -> dict[str, Any]:
         ((_, decision),) = listing.as_decisions(self.analysis, {row: None}, "drop")
@@ -93,3 +108,10 @@ class Session:
                 f"other labels for them: {some(misfits, most=3)}. Move the file out of the "
                 "folder. You can still import it on the page."
             )
+        if any(cells.get("audit") for cells in others.values()):
+            with showing():
+                say(
+                    f"Warning: {self.file.path} holds decisions ({len(others):,}) that were made "
+                    "on other samples or labels than this audit's. Their ids fit, so they count. "
+                    "If this is another data set, stop and move the file out of the folder."
+                )

@@ -32,10 +32,13 @@ class Answers:
     notes: list[str] = field(default_factory=list)
 
 
-def read_answers(verified: Any, data: Dataset, columns: Columns | None = None) -> Answers:
+def read_answers(
+    verified: Any, data: Dataset, columns: Columns | None = None, *, skip_misfits: bool = False
+) -> Answers:
     """From a mapping of ids to labels, a table or its path, or an entry for each sample.
 
-    A table may name its `columns` as the data does.
+    A table may name its `columns` as the data does. A decision that was made on another label
+    than the sample has, and is not that label either, is refused unless `skip_misfits`.
     """
     if verified is None:
         return Answers()
@@ -50,6 +53,13 @@ def read_answers(verified: Any, data: Dataset, columns: Columns | None = None) -
         sample = decision.sample
         if (row := row_of.get(id_key(sample.id))) is None:
             strays.append(sample.id)
+        elif not _fits(decision, key_of(labels[row])):
+            if not skip_misfits:
+                raise InputError(
+                    f"{name} was made for other data: it saw the label {sample.given!r} on the "
+                    f"sample {sample.id}, which has {labels[row]!r}. If the answers hold all the "
+                    "same, give them as a table of only id and label."
+                )
         elif decision.word == "drop":
             answers.dropped.append(row)
         else:
@@ -75,6 +85,11 @@ def read_answers(verified: Any, data: Dataset, columns: Columns | None = None) -
         answers.notes.append(f"The answers name new classes: {some(map(repr, new))}.")
         answers.notes.extend(lookalike_notes([*new, *spelling.values()]))
     return answers
+
+
+def _fits(decision: Decision, label: str | None) -> bool:
+    sample = decision.sample
+    return not sample.knows_given or label in (None, sample.given, key_of(decision.label))
 
 
 def checked_entries(verified: Any, count: int) -> NDArray[np.object_]:
