@@ -24,6 +24,7 @@ document.addEventListener("keydown", (event) => {
 // The second click of a pair would land on whatever the first one brought up.
 let lastDecidingClick = -Infinity;
 document.addEventListener("click", (event) => {
+  if (!event.isTrusted) return; // A key pressed the button.
   const decides = event.target.closest(".decides, [role=option]");
   // A double tap does not always count its clicks.
   const isSoon = event.timeStamp - lastDecidingClick < DOUBLE_CLICK_MS;
