@@ -38,8 +38,7 @@ def _fit_numbers(column: Column) -> Fitted:
 def _squash(values: NDArray[Any], fitted: Fitted) -> NDArray[np.float64]:
     with np.errstate(over="ignore"):
         scaled: NDArray[np.float64] = (values - fitted["centre"]) / fitted["reach"]
-    scaled = np.arcsinh(scaled.clip(-1e300, 1e300))
-    return scaled
+    return np.asarray(np.arcsinh(scaled.clip(-1e300, 1e300)), dtype=np.float64)
 
 
 def _apply_numbers(column: Column, fitted: Fitted) -> NDArray[Any]:
