@@ -17,6 +17,8 @@ RANDOM = np.random.default_rng(0)
 LABELS = np.arange(90) % 3
 VECTORS = (4 * np.eye(3, 8)[LABELS] + RANDOM.normal(size=(90, 8))).astype(np.float32)
 PIXELS = (RANDOM.integers(60, size=(90, 8, 8, 3)) + 90 * LABELS[:, None, None, None]).astype("u1")
+ENOUGH_FOR_A_CHOICE = {"data": np.vstack([VECTORS, VECTORS[:, ::-1] / 8 + VECTORS])}
+ENOUGH_FOR_A_CHOICE |= {"labels": np.tile(LABELS, 2), "learner": "auto"}
 QUICK = {"epochs": 2, "batch_size": 16, "progress": False}
 
 
@@ -65,7 +67,7 @@ def test_every_method_trains_and_predicts(kind, method):
 @pytest.mark.parametrize("kind", ["cuda", "mps"])
 def test_the_default_learner_trains_and_is_stored(kind, tmp_path):
     with pretend_gpu(kind):
-        anne.train(VECTORS, labels=LABELS, device=kind, out=tmp_path, **QUICK)
+        anne.train(**ENOUGH_FOR_A_CHOICE, device=kind, out=tmp_path, **QUICK)
         there = anne.load(tmp_path, device=kind).predict(VECTORS)["label"]
     assert there.tolist() == anne.load(tmp_path).predict(VECTORS)["label"].tolist()
 

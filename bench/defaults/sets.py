@@ -67,6 +67,25 @@ def one_hot_adult(data: Path, seed: int) -> Problem:
     return replace(whole, inputs=both[: len(whole.labels)], test=both[len(whole.labels) :])
 
 
+def adult_jobs(data: Path, seed: int) -> Problem:
+    """Occupations, from an array of the other columns: clean, uneven and hard to predict."""
+    whole = adult(data, seed)
+    both = pd.concat([whole.inputs[:1500], whole.test])
+    jobs = both.pop("occupation")
+    jobs = jobs.where(jobs.isin(jobs[:1500].value_counts().index[:3]), "other").to_numpy(object)
+    x = pd.get_dummies(both).to_numpy(np.float32)
+    return Problem(x[:1500], jobs[:1500], jobs[:1500], x[1500:], jobs[1500:])
+
+
+def as_vectors(source: Source) -> Source:
+    def read(data: Path, seed: int) -> Problem:
+        whole = source.read(data, seed)
+        x, test = (a.reshape(len(a), -1).astype(np.float32) for a in (whole.inputs, whole.test))
+        return replace(whole, inputs=x, test=test)
+
+    return replace(source, read=read)
+
+
 def photos(data: Path, seed: int) -> Problem:
     def read(part: str) -> list[Image.Image]:
         paths = pd.read_csv(data / "labelme" / f"{part}.csv")["path"]
@@ -196,6 +215,10 @@ SETS = {
     "long-tail": flipped(uneven(dict(zip(_CIFAR, LONG_TAIL, strict=True))), 0.18),
     "labelme-photos": Source(photos, has_peers=False),  # `labelme` has them.
     "fashion": Source(fashion),
+    "fashion-skewed": skewed(Source(fashion)),
+    "fashion-vectors-skewed": few(as_vectors(skewed(Source(fashion))), _SMALL_ROWS),
+    "cifar10n-random1-skewed": few(skewed(vectors("cifar10n", "random1", "clean")), _SMALL_ROWS),
+    "adult-jobs": Source(adult_jobs),
     "churn": from_r("modeldata", "mlc_churn", "churn"),
     "cells": from_r("modeldata", "cells", "class"),
     "credit-flipped": flipped(from_r("modeldata", "credit_data", "Status")),

@@ -1,5 +1,6 @@
 """Learners as tensors."""
 
+import pytest
 import torch
 from torch import nn
 
@@ -27,7 +28,9 @@ def every_kind():
         ),
         "trees": (one_tree(), 0.1),
     }
-    return blend(members, torch.randn(2), torch.randn(3), 1 + torch.rand(3)).eval()
+    return blend(
+        members, torch.randn(2), torch.tensor([0, 0.5]), torch.randn(3), 1 + torch.rand(3)
+    ).eval()
 
 
 def test_a_tree_sends_a_tie_to_the_first_child():
@@ -40,3 +43,15 @@ def test_a_blend_is_stored_and_loaded(tmp_path):
     content = serialise(ModelCard(BLEND, (3,), ["a", "b"]), network.state_dict())
     (tmp_path / "model.safetensors").write_bytes(content)
     assert anne.load(tmp_path, device="cpu").model(inputs).equal(network(inputs))
+
+
+def test_favour_picks_the_label_and_changes_no_other_logit():
+    torch.manual_seed(0)
+    logits, favour = 2 * torch.randn(500, 4), torch.tensor([0, 0.5, 1, 3])
+    members = {"linear": (linear(torch.eye(4), torch.zeros(4)), 1.0)}
+    found = blend(members, torch.zeros(4), favour, torch.zeros(4), torch.ones(4))(logits).detach()
+    for row, result in zip(logits.tolist(), found.tolist(), strict=True):
+        label = max(range(4), key=lambda c: row[c] + favour[c])
+        assert max(range(4), key=result.__getitem__) == label
+        assert result[label] == pytest.approx(max(row), abs=0.1)
+        assert result[:label] + result[label + 1 :] == row[:label] + row[label + 1 :]

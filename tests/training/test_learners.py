@@ -12,9 +12,11 @@ from sklearn.ensemble import HistGradientBoostingClassifier
 import anne
 from anne.training.learners import constants
 from anne.training.learners.boosting import as_tensors
+from anne.training.learners.choice import RIVALS
 from anne.training.learners.discriminant import fit_discriminant
 from anne.training.learners.lesson import Lesson
-from anne.training.learners.weighing import affordable_lift, fit_weights
+from anne.training.learners.lifting import affordable_lift, fit_shift
+from anne.training.learners.weighing import fit_weights
 
 QUICK = {"epochs": 2, "device": "cpu", "progress": False}
 AUDITED = ["suggested_label", "is_error", "needs_review", "alternative_label"]
@@ -51,6 +53,7 @@ def test_the_scores_are_those_of_the_model_that_ships(stored):
     last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
     accuracy = pytest.approx(100 * (predicted == TEST_LABELS).mean(), abs=1e-3)
     assert run.summary["last_accuracy"] == last["test_accuracy"] == accuracy
+    assert run.summary["best_accuracy"] == run.summary["last10_accuracy"] == accuracy
     assert last["test_accuracy"] > 95 and "network_test_accuracy" in last
     assert run.summary["learner"]["reason"] in run.summary["notes"]
     assert sum(run.summary["learner"]["shares"].values()) == pytest.approx(1, abs=0.02)
@@ -91,6 +94,22 @@ def test_what_the_user_names_is_trained_alone(named):
     assert run.settings["learner"] == "network" and "learner" not in run.summary
 
 
+@pytest.mark.parametrize("name", RIVALS)
+def test_each_rival_can_ship_alone(name):
+    run = anne.train(X[:, :5], labels=GIVEN, learner=name, **QUICK)
+    assert run.summary["learner"]["shares"] == {name: 1}
+
+
+def test_doubts_beyond_the_audit_s_are_counted():
+    x, truth = clusters(300)[::2]
+    random = np.random.default_rng(1)
+    x = x + 2.5 * random.normal(size=x.shape).astype("f4")
+    labels = np.where(random.random(300) < 0.3, random.integers(3, size=300), truth)
+    run = anne.train(x, labels=labels, **QUICK | {"epochs": 10})
+    count = ((run.samples["verdict"] != "clean") & ~run.samples["is_error"]).sum()
+    assert any(f"distrusts {count} more labels" in note for note in run.summary["notes"])
+
+
 def test_a_learner_is_refused_too_few_rows():
     with pytest.raises(anne.InputError, match="at least 100 samples"):
         anne.train(X[:50], labels=GIVEN[:50], learner="trees", **QUICK)
@@ -123,9 +142,19 @@ def test_mistakes_that_the_audit_finds_do_not_make_skewed_classes_equal():
     assert "class_prior=data" not in run.summary["learner"]["reason"]
 
 
-def test_a_skew_that_is_put_down_to_hidden_mistakes_is_announced():
-    x, truth = skewed(400, 0, 1.2)
-    run = anne.train(x, labels=truth, **QUICK | {"epochs": 10})
+@pytest.mark.parametrize("seed", [0, 1])
+def test_hard_uneven_classes_are_not_made_equal(seed):
+    (x, labels), (test, truth) = skewed(400, seed, 1.2), skewed(3000, 9, 1.2)
+    run = anne.train(x, labels=labels, test=test, test_labels=truth, **QUICK | {"epochs": 10})
+    assert run.summary["last_accuracy"] > 100 * (truth == 0).mean() - 1
+
+
+def test_what_is_staked_on_hidden_mistakes_is_announced():
+    """Many columns, so the network memorises labels that the audit cannot predict."""
+    random = np.random.default_rng(0)
+    labels = random.choice(4, 400, p=[0.55, 0.15, 0.15, 0.15])
+    x = (2.2 * np.eye(4, 300)[labels] + random.normal(size=(400, 300))).astype("f4")
+    run = anne.train(x, labels=labels, **QUICK | {"epochs": 10})
     assert "class_prior=data" in run.summary["learner"]["reason"]
 
 
@@ -244,3 +273,53 @@ def test_too_few_rows_for_a_blend_still_respect_the_class_frequencies():
     (x, labels), (test, truth) = overlapping(95, 0), overlapping(2000, 1)
     run = anne.train(x, labels=labels, test=test, test_labels=truth, **QUICK | {"epochs": 20})
     assert run.settings["learner"] == "network" and run.summary["last_accuracy"] > 83
+    assert any("the network alone" in note for note in run.summary["notes"])
+
+
+def test_a_lift_changes_labels_and_leaves_the_other_probabilities():
+    random = np.random.default_rng(0)
+    labels = (random.random(9000) < 0.02).astype(int)
+    x = (2.5 * labels + random.normal(size=9000))[:, None].astype("f4")
+    plain, lifted = (
+        anne.train(x[:3000], labels=labels[:3000], class_prior=prior, **QUICK)
+        .classifier.predict_proba(x[3000:], progress=False)[1]
+        .to_numpy()
+        for prior in ("data", "auto")
+    )
+    changed = (lifted > 0.5) != (plain > 0.5)
+    assert changed.sum() > 10 and lifted[changed].max() < 0.52
+    is_clear = (plain < plain[changed].min()) | (plain > 0.52)
+    np.testing.assert_allclose(lifted[is_clear], plain[is_clear], atol=1e-6)
+    assert plain.mean() == pytest.approx(0.02, abs=0.006)
+
+
+def test_a_shift_is_found_through_random_labels():
+    random, towards = np.random.default_rng(0), np.array([-1, 0, 1], "f4")
+    logits = 2 * random.normal(size=(20_000, 3)).astype("f4")
+    labels = (1.5 * (logits + 0.4 * towards) + random.gumbel(size=logits.shape)).argmax(axis=1)
+    labels = np.where(random.random(20_000) < 0.3, random.integers(3, size=20_000), labels)
+    assert fit_shift(logits, labels, towards, 1) == pytest.approx((1.5, 0.4), rel=0.15)
+
+
+def test_pixels_respect_the_class_frequencies_and_resume_alike(tmp_path):
+    def pictures(count, seed):
+        x, labels = overlapping(count, seed)
+        return (120 + 15 * x[:, :, None] + np.zeros((8, 8))).astype("u1"), labels
+
+    (x, labels), (test, truth) = pictures(400, 0), pictures(2000, 1)
+    options = QUICK | {"labels": labels, "test": test, "test_labels": truth, "epochs": 6}
+    run = anne.train(x, **options, out=tmp_path)
+    balanced = anne.train(x, **options, class_prior="equal").summary["last_accuracy"]
+    assert run.summary["last_accuracy"] > 84 > balanced == run.metrics[-1]["network_test_accuracy"]
+    assert run.summary["per_class"][1]["recall"] > 15
+    again = anne.train(x, **options, out=tmp_path, resume=True)
+    pd.testing.assert_frame_equal(again.samples, run.samples)
+    torch.testing.assert_close(again.model.state_dict(), run.model.state_dict())
+
+
+def test_a_holdout_beside_answers_is_warned_of():
+    answers = dict(enumerate(TRUTH[:20]))
+    run = anne.train(X, labels=GIVEN, verified=answers, holdout=0.1, **QUICK)
+    assert any("may be far too high" in note for note in run.summary["notes"])
+    with pytest.raises(anne.InputError, match="150 verified ones, which are never held out"):
+        anne.train(X, labels=GIVEN, verified=dict(enumerate(TRUTH)), holdout=0.1, **QUICK)

@@ -156,7 +156,6 @@ def describe(summary: dict[str, Any]) -> list[str]:
     lines = []
     if "scored_on" in summary:
         caveat = " against noisy labels" if summary["scored_on"] == "holdout" else ""
-        # The epochs of a blend are its network's, which may have been left out.
         best = f" (best epoch {summary['best_accuracy']:.2f}%)" * ("learner" not in summary)
         lines.append(
             f"{summary['scored_on'].capitalize()} accuracy{caveat}: "

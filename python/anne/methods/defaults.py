@@ -43,6 +43,25 @@ def unused_views(chosen: Mapping[str, Any], form: Form) -> list[str]:
     return []
 
 
+def unblended(choices: Mapping[str, Any], form: Form, settings: Settings) -> list[str]:
+    """A note where only the number of samples or classes keeps a run from `learner=auto`."""
+    is_free = _is_plain(choices) and form.kind is Features and "learner" not in choices
+    if is_free and settings.learner == "network":
+        return [
+            "The model is the network alone, so its probabilities are not calibrated and its "
+            f"verdicts not audited. Other learners need {_LEAST_ROWS} samples, "
+            f"{_LEAST_ROWS_IN_CLASS} for each class, at most {_MOST_CLASSES} classes, and at most "
+            f"{_MOST_PROBABILITIES:,} samples × classes."
+        ]
+    return []
+
+
+def is_balanced(settings: Settings) -> bool:
+    """Whether the network draws equally from each class."""
+    reads_it = "balance_classes" in METHODS[settings.method].objective.settings
+    return reads_it and settings.balance_classes
+
+
 def resolve(
     choices: Mapping[str, Any],
     form: Form,
@@ -84,6 +103,12 @@ def resolve(
     return settings
 
 
+def _is_plain(choices: Mapping[str, Any]) -> bool:
+    chosen = Settings(**Settings.check(choices))
+    named = (chosen.method, chosen.variant, chosen.recipe)
+    return named == ("anne", "auto", None) and "model" not in choices
+
+
 def _learner_preset(
     choices: Mapping[str, Any], form: Form, samples: int, classes: int
 ) -> dict[str, Any]:
@@ -96,14 +121,20 @@ def _learner_preset(
             f"learner={chosen.learner} needs vectors, texts or records, the network mlp, and at "
             f"least {_LEAST_ROWS} samples and {_LEAST_ROWS_IN_CLASS} for each class on average."
         )
-    is_plain = (chosen.method, chosen.variant, chosen.recipe) == ("anne", "auto", None)
     fits = classes <= min(_MOST_CLASSES, _MOST_PROBABILITIES / samples)
-    is_free = is_plain and "model" not in choices and has_vectors
+    is_free = _is_plain(choices) and has_vectors
     preset: dict[str, Any] = {"learner": "auto" if is_free and has_rows and fits else "network"}
     if is_free and preset["learner"] == "network" and "learner" not in choices:
         preset["balance_classes"] = False  # No blend will restore the classes' frequencies.
-    if "balance_classes" in choices and choices.get("learner", preset["learner"]) != "network":
-        preset["class_prior"] = "equal" if chosen.balance_classes else "data"
+    if choices.get("learner", preset["learner"]) != "network":
+        asked = {True: "equal", False: "data", None: "auto"}
+        preset["class_prior"] = asked[choices.get("balance_classes")]
+    elif (
+        not has_vectors
+        and _is_plain({**choices, "method": "anne"})
+        and not ({"learner", "balance_classes"} & set(choices))
+    ):
+        preset["class_prior"] = "auto"
     return preset
 
 

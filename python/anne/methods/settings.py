@@ -31,8 +31,8 @@ class Settings(SelectionOptions, ObjectiveOptions, ViewOptions):
     recipe: str | None = None
     model: str = "preact-resnet18"
     pretrained: bool = False
-    learner: Literal["auto", "network", "linear", "kernel", "trees"] = "network"
-    class_prior: Literal["auto", "data", "equal"] = "auto"
+    learner: Literal["auto", "network", "linear", "discriminant", "kernel", "trees"] = "network"
+    class_prior: Literal["auto", "data", "equal"] | None = None  # None: as the network learnt
     seed: Annotated[int, Range(0, 2**32 - 1)] = 0
 
     noise: str | None = None

@@ -10,6 +10,28 @@ from anne.models.network import Network
 from anne.models.trees import Trees
 
 BLEND = "blend"  # its name in a model's card
+_TIE_BREAK = 0.01
+
+
+class Favouring(Network):
+    """Picks the class that leads once `favour` is added, at the least change to its probabilities.
+
+    Such a class is raised to just above its strongest rival, and in the order of its lead.
+    """
+
+    favour: Tensor
+
+    def forward(self, inputs: Tensor) -> Tensor:
+        logits = super().forward(inputs)
+        favoured = logits + self.favour
+        best, picked = favoured.max(dim=1, keepdim=True)
+        is_picked = picked == torch.arange(logits.shape[1], device=logits.device)
+
+        def best_other(values: Tensor) -> Tensor:
+            return values.masked_fill(is_picked, -torch.inf).amax(dim=1, keepdim=True)
+
+        least = best_other(logits) + _TIE_BREAK * (best - best_other(favoured))
+        return torch.where(is_picked, logits.maximum(least), logits)
 
 
 class SideBySide(nn.ModuleDict):
@@ -48,7 +70,11 @@ def linear(weight: Tensor, bias: Tensor) -> nn.Linear:
 
 
 def blend(
-    members: Mapping[str, tuple[nn.Module, float]], bias: Tensor, mean: Tensor, deviation: Tensor
+    members: Mapping[str, tuple[nn.Module, float]],
+    bias: Tensor,
+    favour: Tensor | None,
+    mean: Tensor,
+    deviation: Tensor,
 ) -> Network:
     """The weighted sum of the members' logits, plus `bias`.
 
@@ -57,7 +83,11 @@ def blend(
     names = sorted(members)
     weight = torch.cat([members[name][1] * torch.eye(len(bias)) for name in names], dim=1)
     body = SideBySide({name: members[name][0] for name in names})
-    return Network(body, linear(weight, bias), mean, deviation).to(mean.device)
+    if favour is None or not favour.any():
+        return Network(body, linear(weight, bias), mean, deviation).to(mean.device)
+    network = Favouring(body, linear(weight, bias), mean, deviation)
+    network.register_buffer("favour", favour)
+    return network.to(mean.device)
 
 
 def blend_like(weights: Mapping[str, Tensor]) -> Network:
@@ -76,4 +106,4 @@ def blend_like(weights: Mapping[str, Tensor]) -> Network:
         prefix = f"body.{name}."
         if own := {k.removeprefix(prefix): v for k, v in weights.items() if k.startswith(prefix)}:
             members[name] = build(**own), 1.0
-    return blend(members, bias, mean, weights["deviation"])
+    return blend(members, bias, weights.get("favour"), mean, weights["deviation"])

@@ -16,7 +16,7 @@ from anne.runs.curves import Panels, plot_curves
 _MOST_CLASSES = 15
 _NAME_LENGTH = 18
 _COURSE: Panels = {
-    "Accuracy, %": {"test_accuracy": "test", "holdout_accuracy": "holdout"},
+    "The network's accuracy, %": {"test_accuracy": "test", "holdout_accuracy": "holdout"},
     "Labels that each epoch trained on": {"clean": "trusted", "relabelled": "changed"},
     "Selection against the true labels, %": {"precision": "precision", "recall": "recall"},
     "Training loss: lower is better, and\nthe consistency term can take it under 0": {"loss": ""},
@@ -49,8 +49,10 @@ def draw_overview(
         _plot_classes(axes.pop(0), [summary["per_class"][number] for number in worst])
         if has_matrix:
             _plot_confusions(axes.pop(0), summary, sorted(worst))
-    _plot_verdicts(axes.pop(0), samples)
-    plot_curves(below, {summary["method"]: history}, _COURSE)
+    _plot_verdicts(axes.pop(0), samples, is_audited="learner" in summary)
+    # The headline is of the model that ships, and the course is of the loop's network.
+    last = {key.removeprefix("network_"): v for key, v in history[-1].items() if "network_" in key}
+    plot_curves(below, {summary["method"]: [*history[:-1], {**history[-1], **last}]}, _COURSE)
     return figure
 
 
@@ -106,10 +108,11 @@ def _plot_confusions(axes: Axes, summary: Mapping[str, Any], shown: list[int]) -
     axes.set(title="Confusions", xlabel="Predicted", ylabel="Label")
 
 
-def _plot_verdicts(axes: Axes, samples: pd.DataFrame) -> None:
+def _plot_verdicts(axes: Axes, samples: pd.DataFrame, is_audited: bool) -> None:
     if (samples["verdict"] == "unjudged").all():
         axes.set_axis_off()
-        axes.set_title("Plain training trusts every label")
+        no_signal = "The features do not predict the labels:\nare the two in the same order?"
+        axes.set_title(no_signal if is_audited else "Plain training trusts every label")
         return
     shares = pd.crosstab(samples["given_label"].map(str), samples["verdict"], normalize="index")
     shares = 100 * shares.reindex(columns=["relabelled", "noisy"], fill_value=0)

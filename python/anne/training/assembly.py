@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from anne.data.inputs.network import Form, NetworkInputs
 from anne.encoders.base import Encoder
 from anne.feeding.feeds import Feeds, open_feeds
-from anne.methods.defaults import input_choices, resolve
+from anne.methods.defaults import input_choices, is_balanced, resolve, unblended
 from anne.methods.registry import METHODS
 from anne.methods.settings import Settings
 from anne.models import CUSTOM, build_network, is_from_timm
@@ -39,10 +39,10 @@ def set_up(
         splits.notes.append(
             f"Every epoch is warm-up, as warmup is {settings.warmup}. Lower it with --set warmup=N."
         )
-    if settings.learner == "network" and settings.class_prior != "auto":
-        splits.notes.append(
-            "class_prior has no effect where the learner is the network. Set balance_classes."
-        )
+    is_asked = settings.class_prior in ("data", "equal")
+    if is_asked and settings.learner == "network" and not is_balanced(settings):
+        splits.notes.append("class_prior has no effect on a network that does not balance classes.")
+    splits.notes += unblended(choices, form, settings)
     model = settings.model if module is None else module
     scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer

@@ -101,7 +101,7 @@ def fit(
         _run_epochs(trainer, splits, feeds.scored, history, keep, display)
 
     if settings.learner == "network":
-        outcome = network_outcome(trainer, splits, feeds.scored, history)
+        outcome = network_outcome(trainer, splits, feeds.scored, history, saved, team)
     else:
         outcome = blend_outcome(trainer, splits, encoder, history, saved, team)
     network, verdicts, history = outcome.network, outcome.samples, outcome.history

@@ -10,15 +10,22 @@ from torch import Tensor, nn
 
 from anne.encoders.base import Encoder
 from anne.feeding.feeds import Feed
+from anne.methods.defaults import is_balanced
 from anne.models import Network
 from anne.models.blend import BLEND, blend_like
 from anne.runs.folder import SavedState
 from anne.runtime.processes import Team
 from anne.runtime.progress import say
 from anne.training.class_report import class_report
+from anne.training.learners.lifting import needs_unbalancing, unbalancing_bias
 from anne.training.scoring import Record, Scorer
 from anne.training.splits import Splits
 from anne.training.trainer import Epoch, Trainer
+
+_UNBALANCED = (
+    "The network learnt from every class alike, and is now corrected for how common each is. "
+    "To predict as if they were equal, use --set class_prior=equal."
+)
 
 
 @dataclass(frozen=True)
@@ -31,13 +38,28 @@ class Outcome:
 
 
 def network_outcome(
-    trainer: Trainer, splits: Splits, scored: dict[str, Feed], history: list[Record]
+    trainer: Trainer,
+    splits: Splits,
+    scored: dict[str, Feed],
+    history: list[Record],
+    saved: SavedState,
+    team: Team,
 ) -> Outcome:
-    samples = Scorer(splits).verdicts(*trainer.final_selection())
-    probs = {name: trainer.infer(scored[name])[1] for name in [*splits.scored][:1]}
-    return Outcome(
-        trainer.network, trainer.settings.model, samples, history, _report(splits, probs)
-    )
+    scorer, settings, labels = Scorer(splits), trainer.settings, splits.train.labels
+    # A finished run's weights have the correction already.
+    unbalances = not saved.summary and is_balanced(settings)
+    if unbalances := unbalances and needs_unbalancing(labels, settings.class_prior):
+        seen = trainer.final_selection()[1].cpu().numpy()
+        bias = team.by_lead(lambda: unbalancing_bias(seen, labels, settings.class_prior == "auto"))
+        trainer.network.head.bias.data += torch.tensor(bias, device=trainer.network.mean.device)
+        splits.notes.append(_UNBALANCED)
+        say(_UNBALANCED)
+    samples = scorer.verdicts(*trainer.final_selection())
+    names = [*scored] if unbalances else [*scored][:1]
+    probs = {name: trainer.infer(scored[name])[1] for name in names}
+    if unbalances:
+        history = [*history[:-1], _rescored(history[-1], scorer, probs)]
+    return Outcome(trainer.network, settings.model, samples, history, _report(splits, probs))
 
 
 def blend_outcome(
@@ -51,7 +73,7 @@ def blend_outcome(
     # scikit-learn is slow to import, and most runs on pixels never need it.
     from anne.training.learners.auditing import audit_labels
     from anne.training.learners.shipping import Blended, fit_blend, logits_of
-    from anne.training.learners.telling import with_findings
+    from anne.training.learners.telling import beyond_the_audit, with_findings
     from anne.training.learners.trust import NetworkView, Trust
 
     train, settings, scorer = splits.train, trainer.settings, Scorer(splits)
@@ -72,7 +94,8 @@ def blend_outcome(
     if blended is None:
         blended = team.by_lead(lambda: fit_blend(trainer.network, train, audited, trust, settings))
         warnings = [f"Warning: {message}" for message in audited.warnings.values()]
-        for note in (blended.about["reason"], *warnings):
+        beyond = beyond_the_audit(audited, trust, train)
+        for note in (blended.about["reason"], *warnings, *beyond):
             splits.notes.append(note)
             say(note)
     network = _loaded(blended.weights).to(trainer.network.mean.device)

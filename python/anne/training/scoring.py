@@ -96,7 +96,9 @@ class Scorer:
                 split, _, measure = key.partition("_")
                 if split in splits.scored:
                     name = measure if split == scored_on else key
-                    scores = [record[key] for record in history]
+                    # Earlier epochs scored another model than the one that ships.
+                    own = history[-1:] if f"network_{key}" in history[-1] else history
+                    scores = [record[key] for record in own]
                     summary |= {f"best_{name}": max(scores), f"last_{name}": scores[-1]}
                     summary[f"last10_{name}"] = round(fmean(scores[-10:]), 3)
         summary["verdicts"] = verdicts["verdict"].value_counts().to_dict()

@@ -154,10 +154,18 @@ def _hold_out(splits: Splits, share: float, seed: int) -> None:
     count = round(share * len(labels))
     if not 0 < count <= min(len(spare), len(labels) - 2):
         outcome = "too few to train on" if count else "none to score"
+        if count and (answers := int(splits.train.verified.sum())):
+            outcome += f", or takes some of the {answers:,} verified ones, which are never held out"
         raise InputError(f"holdout {share:g} of {len(labels):,} samples leaves {outcome}.")
     held = np.isin(np.arange(len(labels)), spare[:count])
     splits.scored["holdout"], splits.train = splits.train.take(held), splits.train.take(~held)
     splits.notes.append(
-        f"Holding out {count:,} samples. They are scored against their given labels, "
-        "which are noisy too, so even a perfect classifier stays under 100%."
+        f"Holding out {count:,} samples. They are scored against their given labels, which are "
+        "noisy too: random mistakes lower the score, and those that the model shares raise it."
     )
+    if splits.train.verified.any():
+        splits.notes.append(
+            "Warning: the holdout score may be far too high. Labels that an audit fixed agree with "
+            "any model of the same features, and the verified samples, often the hard ones, are "
+            "never held out. For a true score, give --test labels that a person checked."
+        )

@@ -11,9 +11,10 @@ from anne.training.learners import constants
 from anne.training.learners.boosting import fit_trees
 from anne.training.learners.discriminant import fit_discriminant
 from anne.training.learners.lesson import Floats, Lesson, Rival
+from anne.training.learners.lifting import Labels, affordable_lift, fit_shift, rarity_of
 from anne.training.learners.logistic import fit_kernel, fit_linear
 from anne.training.learners.trust import Trust
-from anne.training.learners.weighing import affordable_lift, fit_weights
+from anne.training.learners.weighing import fit_weights
 
 RIVALS: dict[str, Callable[[Lesson], Rival]] = {
     "linear": fit_linear,
@@ -28,6 +29,7 @@ _MOST_CLASSES_FOR_TREES = 32  # Each round grows a tree for every class.
 class Choice:
     members: dict[str, tuple[nn.Module, float]]  # each with the weight of its logits
     bias: Floats
+    favour: Floats  # as the bias, but only for picking the label
     shares: dict[str, float]
     lift: float  # 0 keeps the classes' frequencies, and 1 makes them equal
 
@@ -45,7 +47,12 @@ def suitable_rivals(lesson: Lesson, is_table: bool) -> list[str]:
 
 
 def choose(
-    lesson: Lesson, rivals: dict[str, Rival], network: Rival, trust: Trust, class_prior: str
+    lesson: Lesson,
+    labels: Labels,
+    rivals: dict[str, Rival],
+    network: Rival,
+    trust: Trust,
+    class_prior: str | None,
 ) -> Choice:
     """The network's logits are of the same rows as the rivals', but it has trained on them."""
     targets = lesson.targets[lesson.scored]
@@ -63,11 +70,17 @@ def choose(
         members["network"], shares["network"] = (network.module, share * float(scale)), share
         bias = (1 - share) * bias + share * offset
 
-    rarity = -np.log(lesson.targets.sum(axis=0) + 1)
-    lift = float(class_prior == "equal")
-    if class_prior == "auto":
-        lift = affordable_lift(held_out, rarity, trust.lift_budget)
-    return Choice(members, bias + lift * (rarity - rarity.mean()), shares, lift)
+    rarity = rarity_of(lesson.targets.sum(axis=0))
+    if class_prior == "equal":
+        return Choice(members, bias + rarity, np.zeros_like(rarity), shares, 1)
+    if trust.unevenness:
+        # Where in doubt the audit gives a row to a large class, so it overstates their lead.
+        _, shift = fit_shift(held_out, labels[lesson.scored], rarity, constants.MOST_CORRECTION)
+        shift *= trust.unevenness
+        bias, held_out = bias + shift * rarity, held_out + shift * rarity
+        rarity = (1 - shift) * rarity
+    lift = 0 if class_prior == "data" else affordable_lift(held_out, rarity, trust.lift_budget)
+    return Choice(members, bias, lift * rarity, shares, lift)
 
 
 def _weigh(logits: dict[str, Floats], targets: Floats) -> tuple[dict[str, float], Floats]:

@@ -35,6 +35,9 @@ NETWORK_SHARE, SELECTION_SHARE = 0.5, 0.75
 # An answer counts as this many rows.
 ANSWER_WEIGHT = 5
 
+# The labels may undo this share of the lead that the audit gives to large classes.
+MOST_CORRECTION = 0.5
+
 # The share of accuracy that rare classes may cost, and how much more for each share of labels that
 # the audit cannot predict.
 LIFT_BUDGET, LIFT_PER_DOUBT = 0.0005, 0.15
@@ -42,8 +45,12 @@ LIFT_BUDGET, LIFT_PER_DOUBT = 0.0005, 0.15
 # lost is worth some accuracy, and a few more hits in one are not.
 LIFT_PER_SQUARED_GAIN, MOST_EARNED = 0.6, 0.0085
 
+# A network that picked its own labels can be this many times too sure of its rare classes.
+MOST_UNBALANCING = 10
+
 # Mistakes may be why the classes are uneven. That is no longer believed between these shares of
 # rows that would have to move to make them equal,
 SKEWS = (0.15, 0.25)
-# unless the audit can neither predict nor call wrong as many labels as these.
-UNEXPLAINED = (0.14, 0.2)
+# unless as many labels as these are neither predicted nor found wrong. A hard task looks the same,
+# so this share of accuracy is the most that is staked on it.
+UNEXPLAINED, LIFT_FOR_HIDDEN = (0.13, 0.17), 0.02

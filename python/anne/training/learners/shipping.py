@@ -45,8 +45,8 @@ def fit_blend(
             advance(1)
     seen = logits_of(network, train.inputs.values[lesson.scored]).numpy()
     own = Rival(nn.Sequential(network.body, network.head), seen)
-    choice = choose(lesson, rivals, own, trust, settings.class_prior)
-    bias = torch.tensor(choice.bias, dtype=torch.float32)
+    choice = choose(lesson, train.labels, rivals, own, trust, settings.class_prior)
+    bias, favour = (torch.tensor(v, dtype=torch.float32) for v in (choice.bias, choice.favour))
     ranked = sorted(choice.shares.items(), key=lambda item: -item[1])
     about = {
         "shares": {name: round(share, 2) for name, share in ranked},
@@ -55,7 +55,8 @@ def fit_blend(
         "audit_warnings": list(audited.warnings),
         "reason": explain(ranked, names, choice.lift, trust, audited, int(train.verified.sum())),
     }
-    return Blended(blend(choice.members, bias, network.mean, network.deviation).state_dict(), about)
+    blended = blend(choice.members, bias, favour, network.mean, network.deviation)
+    return Blended(blended.state_dict(), about)
 
 
 @torch.no_grad()

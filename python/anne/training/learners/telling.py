@@ -2,10 +2,11 @@
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from anne.training.learners.auditing import Audited
 from anne.training.learners.trust import Trust
-from anne.training.splits import Splits
+from anne.training.splits import Split, Splits
 
 _NAMES = {
     "network": "the network",
@@ -21,11 +22,7 @@ def with_findings(
 ) -> pd.DataFrame:
     """`samples.csv` with the audit's columns, and the verdicts that follow from them."""
     train, found, names = splits.train, audited.findings, np.array(splits.classes, object)
-    # `given_label` has the answers by now, so they are no errors.
-    error = np.where(train.verified, 0, found["error_probability"].to_numpy(float))
-    doubted = error > 0.5
-    if audited.is_unsure:
-        doubted = doubted | (trust.truth[np.arange(len(error)), train.labels] < 0.5)
+    error, doubted = _doubts(audited, trust, train)
     suggested, alternative = (
         names[found[key].to_numpy(np.int64)] for key in ("suggested_label", "alternative_label")
     )
@@ -39,6 +36,28 @@ def with_findings(
         needs_review=found["needs_review"].to_numpy(bool),
         alternative_label=alternative,
     )
+
+
+def beyond_the_audit(audited: Audited, trust: Trust, train: Split) -> list[str]:
+    """A note where training distrusts labels that `anne audit` does not call errors."""
+    error, doubted = _doubts(audited, trust, train)
+    if not (count := int((doubted & (error <= 0.5)).sum())) or not audited.has_signal:
+        return []
+    return [
+        f"Training distrusts {count:,} more labels than anne audit calls errors, as the audit "
+        "holds back on weak features. They are doubts, not findings: in samples.csv their "
+        "is_error is false, and alternative_label has the other candidate."
+    ]
+
+
+def _doubts(
+    audited: Audited, trust: Trust, train: Split
+) -> tuple[NDArray[np.float64], NDArray[np.bool_]]:
+    """Each label's error probability, and whether training distrusts it."""
+    # `given_label` has the answers by now, so they are no errors.
+    error = np.where(train.verified, 0, audited.findings["error_probability"].to_numpy(float))
+    is_outvoted = trust.truth[np.arange(len(error)), train.labels] < 0.5
+    return error, (error > 0.5) | (audited.is_unsure & is_outvoted)
 
 
 def explain(
@@ -67,7 +86,8 @@ def explain(
     if trust.doubts_skew and lift:
         sentences.append(
             "The classes are uneven, but so many labels are in doubt that mistakes may be the "
-            "cause. If the true classes are as uneven, class_prior=data is more accurate."
+            "cause. If the true classes are as uneven, class_prior=data is more accurate; if they "
+            "are equal, class_prior=equal."
         )
     if "weak_features" in audited.warnings:
         sentences.append(

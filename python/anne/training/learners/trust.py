@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from anne.training.learners import constants
 from anne.training.learners.auditing import Audited
 from anne.training.learners.lesson import Floats
+from anne.training.learners.lifting import skew_of
 from anne.training.splits import Split
 
 
@@ -27,6 +28,7 @@ class Trust:
         agreement: The share of labels that it fits, if it took part.
         truth: N×C probabilities of the true class, by the audit and the network together.
         lift_budget: The share of accuracy that rare classes may cost.
+        unevenness: From 0 to 1, how far the labels may correct the audit's class frequencies.
         doubts_skew: Whether clearly uneven classes are put down to mistakes that nothing shows.
     """
 
@@ -34,6 +36,7 @@ class Trust:
     agreement: float | None
     truth: Floats
     lift_budget: float
+    unevenness: float
     doubts_skew: bool
 
     @classmethod
@@ -46,27 +49,25 @@ class Trust:
             level = float(np.interp(lead, constants.LEADS, (0, 1))) * unanswered
             level *= level >= constants.LEAST_TRUST and "no_signal" not in audited.warnings
         has_catch_alls = truth.shape[1] > 2 and not audited.is_table
-        # Mistakes drain into catch-all classes, so doubtful labels have doubtful frequencies.
-        slight, hidden = _slightness_of_skew(truth), has_catch_alls * _room_for_hidden(audited)
-        evenness = max(slight, hidden)
+        evenness = float(np.interp(skew_of(truth.sum(axis=0)), constants.SKEWS, (1, 0)))
         # Elsewhere, and among uneven classes, a balanced network takes overlap for wrong labels.
         if view is not None and (has_catch_alls or not audited.is_unsure):
             say = np.float32(level * evenness * constants.SELECTION_SHARE)
             share = say * view.rejected[:, None]
             truth = (1 - share) * truth + share * view.probs
-        doubt = has_catch_alls * evenness * audited.disagreement
+        # Mistakes drain into catch-all classes, so doubtful labels have doubtful frequencies.
+        hidden = _room_for_hidden(audited, view)
+        doubt = has_catch_alls * max(
+            constants.LIFT_PER_DOUBT * evenness * audited.disagreement,
+            constants.LIFT_FOR_HIDDEN * hidden,
+        )
         doubt *= level if audited.is_unsure else unanswered
-        budget = constants.LIFT_BUDGET + constants.LIFT_PER_DOUBT * doubt
-        return cls(level, agreement, truth, budget, doubt > 0 and slight < 0.5 < hidden)
+        unevenness = has_catch_alls * (1 - evenness) * unanswered
+        doubts_skew = doubt > 0 and evenness < 0.5 < hidden
+        return cls(level, agreement, truth, constants.LIFT_BUDGET + doubt, unevenness, doubts_skew)
 
 
-def _slightness_of_skew(truth: Floats) -> float:
-    """1 where the classes are nearly equal, and 0 where they are clearly not."""
-    skew = np.abs(truth.mean(axis=0) - 1 / truth.shape[1]).sum() / 2
-    return float(np.interp(skew, constants.SKEWS, (1, 0)))
-
-
-def _room_for_hidden(audited: Audited) -> float:
-    """From 0 to 1. The mistakes that the audit finds are already out of its frequencies."""
-    unexplained = audited.disagreement - audited.findings["is_error"].mean()
-    return float(np.interp(unexplained, constants.UNEXPLAINED, (0, 1)))
+def _room_for_hidden(audited: Audited, view: NetworkView | None) -> float:
+    """From 0 to 1. Mistakes that the audit or the selection finds are not hidden."""
+    found = max(audited.findings["is_error"].mean(), view.rejected.mean() if view else 0)
+    return float(np.interp(audited.disagreement - found, constants.UNEXPLAINED, (0, 1)))

@@ -1,9 +1,9 @@
-"""How much each learner counts, how sure the blend is, and how far it favours rare classes."""
+"""How much each learner counts, and how sure the blend is."""
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize
-from scipy.special import log_softmax, softmax
+from scipy.special import log_softmax
 
 from anne.training.learners import constants
 from anne.training.learners.lesson import Floats
@@ -33,18 +33,3 @@ def fit_weights(logits: list[Floats], targets: Floats) -> tuple[NDArray[np.float
     bounds = [(1e-6, None)] * count + [(None, None)] * targets.shape[1]
     best = optimize.minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x
     return best[:count], best[count:].astype(np.float32)
-
-
-def affordable_lift(logits: Floats, rarity: Floats, budget: float) -> float:
-    """The most of `rarity`, from 0 to 1, that calibrated logits can gain for `budget` of accuracy.
-
-    The cost is the expected one: a count of hits among a few hundred rows is too rough.
-    """
-    lifts, rows, probs = np.linspace(0, 1, 21), np.arange(len(logits)), softmax(logits, axis=1)
-    guesses = np.stack([(logits + lift * rarity).argmax(axis=1) for lift in lifts])
-    hits = probs[rows, guesses]
-    accuracy = hits.mean(axis=1)
-    balanced = (hits / (probs.sum(axis=0) + 1)[guesses]).sum(axis=1) / len(rarity)
-    earned = constants.LIFT_PER_SQUARED_GAIN * (balanced - balanced[0]).clip(0) ** 2
-    allowed = budget + earned.clip(max=constants.MOST_EARNED)
-    return float(lifts[accuracy[0] - accuracy <= allowed].max())
