@@ -69,7 +69,7 @@ ROWS = {
     ),
     "fashion-tail": Row(
         "Fashion-MNIST in the same classes, `sym:0.2`",
-        long_tail(fashion(noise="sym:0.2")),
+        long_tail(fashion(noise="sym:0.2", learner="network")),
         {"anne": Target(0)},
     ),
     "images": Row("CIFAR-10N images, `worst`", cifar10n("worst", images=True), {"anne": None}),
