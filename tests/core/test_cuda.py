@@ -158,7 +158,7 @@ def test_work_follows_the_current_stream():
     source = torch.from_numpy(FEATURES).cuda()
     features = torch.zeros_like(source)
     torch.cuda.synchronize()
-    with torch.cuda.stream(torch.cuda.RandomPurpose()):
+    with torch.cuda.stream(torch.cuda.Stream()):
         torch.cuda._sleep(200_000_000)
         features.copy_(source)
         signature = anne_core.rank_signature(features, 3).cpu().numpy()
