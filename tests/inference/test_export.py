@@ -14,6 +14,7 @@ from PIL import Image
 from torch import nn
 
 import anne
+from anne.data.inputs.features import Features
 from anne.data.inputs.texts import Texts
 from anne.encoders.ngrams import NgramEncoder
 from anne.encoders.pretrained import PretrainedEncoder
@@ -23,7 +24,7 @@ from anne.inference.exporting.photos import _sized_by
 from anne.inference.exporting.running import ExportedModel
 from anne.inference.exporting.texts import encode_texts
 from anne.inference.model_file import ModelCard
-from anne.models.blend import BLEND
+from anne.models.blend import BLEND, blend, linear
 from tests.models.test_blend import every_kind
 from tests.models.tiny_encoders import WORDS, image_encoder, sentence_encoder
 from tests.release.conftest import stored  # noqa: F401
@@ -177,6 +178,23 @@ def test_the_callers_module_exports_from_python_unless_it_fails_the_check(monkey
     with pytest.raises(anne.InputError, match="differs from the run"):
         classifier.export("wrong.onnx")
     assert not list(Path().glob("*wrong*"))
+
+
+def test_an_input_on_the_edge_of_a_favoured_class_may_fall_either_way(monkeypatch):
+    members = {"linear": (linear(torch.eye(2), torch.zeros(2)), 1.0)}
+    network = blend(members, torch.zeros(2), torch.tensor([0, 1.0]), torch.zeros(2), torch.ones(2))
+
+    def export(x, out):
+        monkeypatch.setattr(api, "make_probes", lambda *_: [Features(np.float32([[x, 0]]))])
+
+        def run(probe):  # as if its resizing had moved the input a little
+            return network(torch.tensor([[0.999, 0]])).softmax(dim=1).detach()
+
+        api.export_onnx(network, ModelCard(BLEND, (2,), ["a", "b"]), None, run, Path(out), None)
+
+    export(1.001, "edge.onnx")
+    with pytest.raises(anne.InputError, match="differs from the run"):
+        export(-1, "far.onnx")
 
 
 def test_a_module_that_branches_on_its_data_is_refused():

@@ -15,7 +15,7 @@ from anne.training.learners.boosting import as_tensors
 from anne.training.learners.choice import RIVALS
 from anne.training.learners.discriminant import fit_discriminant
 from anne.training.learners.lesson import Lesson
-from anne.training.learners.lifting import affordable_lift, fit_shift
+from anne.training.learners.lifting import affordable_lift, fit_shift, unbalancing_bias
 from anne.training.learners.weighing import fit_weights
 
 QUICK = {"epochs": 2, "device": "cpu", "progress": False}
@@ -301,6 +301,19 @@ def test_a_shift_is_found_through_random_labels():
     assert fit_shift(logits, labels, towards, 1) == pytest.approx((1.5, 0.4), rel=0.15)
 
 
+def test_a_network_that_fits_its_labels_is_not_shifted():
+    labels = np.repeat([0, 1, 2], [300, 40, 8])
+    probs = (0.01 + 0.97 * np.eye(3, dtype="f4"))[labels]
+    probs[0] = 0.4, 0.5, 0.1
+    assert not unbalancing_bias(probs, labels, spares_rare=True).any()
+
+
+def test_a_head_with_no_bias_to_correct_is_refused_at_once():
+    module = torch.nn.Linear(100, 3, bias=False)
+    with pytest.raises(anne.InputError, match="class_prior needs a bias"):
+        anne.train(X, labels=GIVEN, model=module, class_prior="data", **QUICK)
+
+
 def test_pixels_respect_the_class_frequencies_and_resume_alike(tmp_path):
     def pictures(count, seed):
         x, labels = overlapping(count, seed)
@@ -312,6 +325,8 @@ def test_pixels_respect_the_class_frequencies_and_resume_alike(tmp_path):
     balanced = anne.train(x, **options, class_prior="equal").summary["last_accuracy"]
     assert run.summary["last_accuracy"] > 84 > balanced == run.metrics[-1]["network_test_accuracy"]
     assert run.summary["per_class"][1]["recall"] > 15
+    in_turns = anne.train(x, **options, method="ce", epoch_samples=120)
+    assert in_turns.summary["last_accuracy"] > 84
     again = anne.train(x, **options, out=tmp_path, resume=True)
     pd.testing.assert_frame_equal(again.samples, run.samples)
     torch.testing.assert_close(again.model.state_dict(), run.model.state_dict())

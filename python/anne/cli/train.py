@@ -156,7 +156,8 @@ def describe(summary: dict[str, Any]) -> list[str]:
     lines = []
     if "scored_on" in summary:
         caveat = " against noisy labels" if summary["scored_on"] == "holdout" else ""
-        best = f" (best epoch {summary['best_accuracy']:.2f}%)" * ("learner" not in summary)
+        is_an_epoch = "learner" not in summary and "class_bias" not in summary
+        best = f" (best epoch {summary['best_accuracy']:.2f}%)" * is_an_epoch
         lines.append(
             f"{summary['scored_on'].capitalize()} accuracy{caveat}: "
             f"{summary['last_accuracy']:.2f}%{best}."

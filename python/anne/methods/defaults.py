@@ -43,23 +43,23 @@ def unused_views(chosen: Mapping[str, Any], form: Form) -> list[str]:
     return []
 
 
-def unblended(choices: Mapping[str, Any], form: Form, settings: Settings) -> list[str]:
-    """A note where only the number of samples or classes keeps a run from `learner=auto`."""
-    is_free = _is_plain(choices) and form.kind is Features and "learner" not in choices
-    if is_free and settings.learner == "network":
-        return [
-            "The model is the network alone, so its probabilities are not calibrated and its "
-            f"verdicts not audited. Other learners need {_LEAST_ROWS} samples, "
-            f"{_LEAST_ROWS_IN_CLASS} for each class, at most {_MOST_CLASSES} classes, and at most "
-            f"{_MOST_PROBABILITIES:,} samples × classes."
-        ]
-    return []
+def unblended(settings: Settings, samples: int, classes: int) -> list[str]:
+    """A note where the number of samples or classes keeps a run from `learner=auto`."""
+    named = (settings.method, settings.variant, settings.recipe, settings.model, settings.learner)
+    if named != ("anne", "auto", None, "mlp", "network") or all(_suits_a_blend(samples, classes)):
+        return []
+    return [
+        "The model is the network alone, so its probabilities are not calibrated and its "
+        f"verdicts not audited. Other learners need {_LEAST_ROWS} samples, "
+        f"{_LEAST_ROWS_IN_CLASS} for each class, at most {_MOST_CLASSES} classes, and at most "
+        f"{_MOST_PROBABILITIES:,} samples × classes."
+    ]
 
 
 def is_balanced(settings: Settings) -> bool:
     """Whether the network draws equally from each class."""
     reads_it = "balance_classes" in METHODS[settings.method].objective.settings
-    return reads_it and settings.balance_classes
+    return (reads_it and settings.balance_classes) or settings.epoch_samples is not None
 
 
 def resolve(
@@ -103,10 +103,10 @@ def resolve(
     return settings
 
 
-def _is_plain(choices: Mapping[str, Any]) -> bool:
-    chosen = Settings(**Settings.check(choices))
-    named = (chosen.method, chosen.variant, chosen.recipe)
-    return named == ("anne", "auto", None) and "model" not in choices
+def _suits_a_blend(samples: int, classes: int) -> tuple[bool, bool]:
+    """Whether there are enough rows, and few enough classes."""
+    has_rows = samples >= max(_LEAST_ROWS, _LEAST_ROWS_IN_CLASS * classes)
+    return has_rows, classes <= min(_MOST_CLASSES, _MOST_PROBABILITIES / samples)
 
 
 def _learner_preset(
@@ -115,25 +115,21 @@ def _learner_preset(
     """A run that names its network, method, variant or recipe gets exactly that."""
     chosen = Settings(**choices)
     has_vectors = form.kind is Features and choices.get("model", "mlp") == "mlp"
-    has_rows = samples >= max(_LEAST_ROWS, _LEAST_ROWS_IN_CLASS * classes)
+    has_rows, fits = _suits_a_blend(samples, classes)
     if chosen.learner != "network" and not (has_vectors and has_rows):
         raise InputError(
             f"learner={chosen.learner} needs vectors, texts or records, the network mlp, and at "
             f"least {_LEAST_ROWS} samples and {_LEAST_ROWS_IN_CLASS} for each class on average."
         )
-    fits = classes <= min(_MOST_CLASSES, _MOST_PROBABILITIES / samples)
-    is_free = _is_plain(choices) and has_vectors
+    is_plain = (chosen.variant, chosen.recipe) == ("auto", None) and "model" not in choices
+    is_free = is_plain and chosen.method == "anne" and has_vectors
     preset: dict[str, Any] = {"learner": "auto" if is_free and has_rows and fits else "network"}
     if is_free and preset["learner"] == "network" and "learner" not in choices:
         preset["balance_classes"] = False  # No blend will restore the classes' frequencies.
     if choices.get("learner", preset["learner"]) != "network":
         asked = {True: "equal", False: "data", None: "auto"}
         preset["class_prior"] = asked[choices.get("balance_classes")]
-    elif (
-        not has_vectors
-        and _is_plain({**choices, "method": "anne"})
-        and not ({"learner", "balance_classes"} & set(choices))
-    ):
+    elif is_plain and not has_vectors and not {"learner", "balance_classes"} & set(choices):
         preset["class_prior"] = "auto"
     return preset
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from anne.data.inputs.network import Form, NetworkInputs
 from anne.encoders.base import Encoder
+from anne.errors import InputError
 from anne.feeding.feeds import Feeds, open_feeds
 from anne.methods.defaults import input_choices, is_balanced, resolve, unblended
 from anne.methods.registry import METHODS
@@ -42,12 +43,14 @@ def set_up(
     is_asked = settings.class_prior in ("data", "equal")
     if is_asked and settings.learner == "network" and not is_balanced(settings):
         splits.notes.append("class_prior has no effect on a network that does not balance classes.")
-    splits.notes += unblended(choices, form, settings)
+    splits.notes += unblended(settings, len(inputs), classes)
     model = settings.model if module is None else module
     scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer
     with seeded_torch(device, settings.seed, RandomPurpose.WEIGHTS):
         network = build_network(model, form, classes, *scaling, settings.pretrained)
+        if settings.class_prior in ("auto", "data") and network.head.bias is None:
+            raise InputError("class_prior needs a bias in the last layer of your module.")
         labels = torch.tensor(labels_to_learn(splits), device=device)
         marks = splits.train.samples.verified
         verified = None if marks is None else torch.tensor(marks, device=device)

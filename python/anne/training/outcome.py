@@ -46,20 +46,29 @@ def network_outcome(
     team: Team,
 ) -> Outcome:
     scorer, settings, labels = Scorer(splits), trainer.settings, splits.train.labels
+    is_due = is_balanced(settings) and needs_unbalancing(labels, settings.class_prior)
     # A finished run's weights have the correction already.
-    unbalances = not saved.summary and is_balanced(settings)
-    if unbalances := unbalances and needs_unbalancing(labels, settings.class_prior):
-        seen = trainer.final_selection()[1].cpu().numpy()
-        bias = team.by_lead(lambda: unbalancing_bias(seen, labels, settings.class_prior == "auto"))
-        trainer.network.head.bias.data += torch.tensor(bias, device=trainer.network.mean.device)
-        splits.notes.append(_UNBALANCED)
-        say(_UNBALANCED)
+    facts = _unbalance(trainer, splits, team) if is_due and not saved.summary else {}
     samples = scorer.verdicts(*trainer.final_selection())
-    names = [*scored] if unbalances else [*scored][:1]
-    probs = {name: trainer.infer(scored[name])[1] for name in names}
-    if unbalances:
+    probs = {name: trainer.infer(scored[name])[1] for name in [*scored][: None if facts else 1]}
+    if facts:
         history = [*history[:-1], _rescored(history[-1], scorer, probs)]
-    return Outcome(trainer.network, settings.model, samples, history, _report(splits, probs))
+    facts |= _report(splits, probs)
+    return Outcome(trainer.network, settings.model, samples, history, facts)
+
+
+def _unbalance(trainer: Trainer, splits: Splits, team: Team) -> dict[str, Any]:
+    """Shifts the head's bias towards the common classes, unless the labels ask for no shift."""
+    seen, spares_rare = trainer.final_selection()[1], trainer.settings.class_prior == "auto"
+    bias = team.by_lead(
+        lambda: unbalancing_bias(seen.cpu().numpy(), splits.train.labels, spares_rare)
+    )
+    if not bias.any():
+        return {}
+    trainer.network.head.bias.data += torch.tensor(bias, device=seen.device)
+    splits.notes.append(_UNBALANCED)
+    say(_UNBALANCED)
+    return {"class_bias": [round(value, 3) for value in bias.tolist()]}
 
 
 def blend_outcome(

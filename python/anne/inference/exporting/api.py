@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from anne.data.inputs.base import Inputs
@@ -15,6 +16,7 @@ from anne.inference.exporting.building import build
 from anne.inference.exporting.probes import make_probes
 from anne.inference.exporting.running import ExportedModel
 from anne.inference.model_file import ModelCard
+from anne.models.blend import Favouring
 from anne.runtime.files import write_new
 from anne.runtime.progress import say, showing
 
@@ -58,6 +60,8 @@ def export_onnx(
         gaps = np.abs(found[name] - expected[name]).max(axis=1)
         is_same = found[name].argmax(axis=1) == expected[name].argmax(axis=1)
         is_close = gaps <= tolerance
+        if isinstance(network, Favouring):  # Its probabilities jump to a tie as the label changes.
+            is_close |= ~is_same & (_is_tied(found[name]) | _is_tied(expected[name]))
         # On real data the label is what counts: a large JPEG, for one, is decoded otherwise.
         agrees = is_close if name == _MADE_UP else is_close | is_same
         if agrees.mean() < _LEAST_AGREEMENT:
@@ -70,3 +74,8 @@ def export_onnx(
             f"and its probabilities within {gaps.max():.1g}."
         )
     write_new(out, lambda path: path.write_bytes(content))
+
+
+def _is_tied(probs: NDArray[np.float32]) -> NDArray[np.bool_]:
+    second, first = np.sort(probs, axis=1)[:, -2:].T
+    return np.asarray(first - second < _TOLERANCE / 10)

@@ -79,7 +79,7 @@ def choose(
         shift *= trust.unevenness
         bias, held_out = bias + shift * rarity, held_out + shift * rarity
         rarity = (1 - shift) * rarity
-    lift = 0 if class_prior == "data" else affordable_lift(held_out, rarity, trust.lift_budget)
+    lift = affordable_lift(held_out, rarity, trust.lift_budget) if class_prior == "auto" else 0
     return Choice(members, bias, lift * rarity, shares, lift)
 
 

@@ -47,6 +47,8 @@ LIFT_PER_SQUARED_GAIN, MOST_EARNED = 0.6, 0.0085
 
 # A network that picked its own labels can be this many times too sure of its rare classes.
 MOST_UNBALANCING = 10
+# Labels that it fits say nothing of that. It is corrected as the others rise between these shares.
+UNFITTED = (0.01, 0.05)
 
 # Mistakes may be why the classes are uneven. That is no longer believed between these shares of
 # rows that would have to move to make them equal,

@@ -43,15 +43,16 @@ def needs_unbalancing(labels: Labels, class_prior: str | None) -> bool:
     return class_prior == "data" or (class_prior == "auto" and is_uneven)
 
 
-def unbalancing_bias(probs: Floats, labels: Labels, lifts_rare: bool) -> Floats:
+def unbalancing_bias(probs: Floats, labels: Labels, spares_rare: bool) -> Floats:
     """What gives a network that drew its classes equally the frequencies of its labels."""
     logits = np.log(probs.clip(1e-30))
     rarity = rarity_of(np.bincount(labels, minlength=logits.shape[1]).astype(float))
     scale, shift = fit_shift(logits, labels, -rarity, constants.MOST_UNBALANCING)
-    if lifts_rare:
+    if spares_rare:
         lift = affordable_lift(scale * (logits - shift * rarity), rarity, constants.LIFT_BUDGET)
         shift = max(shift - lift / scale, 0)
-    return np.asarray(-shift * rarity)
+    shift *= np.interp(np.mean(logits.argmax(axis=1) != labels), constants.UNFITTED, (0, 1))
+    return np.asarray(-shift * rarity, np.float32)
 
 
 def affordable_lift(logits: Floats, rarity: Floats, budget: float) -> float:
