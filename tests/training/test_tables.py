@@ -129,8 +129,9 @@ def test_a_module_gets_token_ids_as_integers(tmp_path, choices):
     ],
 )
 def test_a_setting_that_is_not_honoured_gets_a_note(choices, note, used):
-    features = np.random.default_rng(0).normal(size=(40, 4))
-    run = anne.train(features, labels=np.arange(40) % 2, **QUICK | {"epochs": 1}, **choices)
+    features = np.random.default_rng(0).normal(size=(100, 4))
+    options = QUICK | {"epochs": 1, "learner": "network"}
+    run = anne.train(features, labels=np.arange(100) % 2, **options, **choices)
     assert [note in each for each in run.summary["notes"]] == [True] * (note is not None)
     assert run.settings | used == run.settings
 
