@@ -10,6 +10,7 @@ import typer
 
 from anne.cli.apply import apply
 from anne.cli.audit import audit
+from anne.cli.benchmark import TakesLists, benchmark
 from anne.cli.demo import demo
 from anne.cli.doctor import doctor
 from anne.cli.embed import embed
@@ -36,6 +37,10 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
         "train train.csv --label-column income --test test.csv --out runs/income",
     ],
     predict: ["predict runs/income new.csv --out predictions.csv"],
+    benchmark: [
+        "benchmark cifar10 --method ce anne --noise sym:0.2 sym:0.5 --seeds 3 --out sweep",
+        "benchmark --recipe 'anne-cifar10-sym*' --out runs/paper",
+    ],
     recipes: ["recipes", "recipes anne-webvision > mine.toml"],
     plot: ["plot runs/first runs/second --out curves.png"],
     doctor: ["doctor"],
@@ -49,7 +54,8 @@ _EXAMPLES: dict[Callable[..., None], list[str]] = {
     embed: ["embed photos/ --out photos.npy", "embed reviews.csv --text-column review --out x.npy"],
 }
 for _command, _lines in _EXAMPLES.items():
-    app.command(epilog=examples(*_lines))(_command)
+    _parser = TakesLists if _command is benchmark else None
+    app.command(cls=_parser, epilog=examples(*_lines))(_command)
 
 
 def _show_version(asked: bool) -> None:

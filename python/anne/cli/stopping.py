@@ -11,7 +11,9 @@ import typer
 
 
 @contextmanager
-def resumable() -> Iterator[None]:
+def resumable(flag: str | None = "--resume") -> Iterator[None]:
+    """`flag` is what the command needs in order to go on, if anything."""
+
     def interrupt(number: int, _: object) -> None:
         raise KeyboardInterrupt(number)
 
@@ -21,7 +23,7 @@ def resumable() -> Iterator[None]:
     except KeyboardInterrupt as stop:
         if is_lead():
             print(
-                f"\nStopped. To go on from the last finished epoch:\n  {_command()}",
+                f"\nStopped. To go on from the last finished epoch:\n  {_command(flag)}",
                 file=sys.stderr,
             )
         raise typer.Exit(128 + (stop.args or [signal.SIGINT])[0]) from None
@@ -33,8 +35,9 @@ def is_lead() -> bool:
     return os.getenv("RANK", "0") == "0" or os.getenv("WORLD_SIZE", "1") == "1"
 
 
-def _command() -> str:
-    arguments = shlex.join([*(word for word in sys.argv[1:] if word != "--resume"), "--resume"])
+def _command(flag: str | None) -> str:
+    words = [word for word in sys.argv[1:] if word != flag]
+    arguments = shlex.join([*words, flag] if flag else words)
     everywhere, here = os.getenv("WORLD_SIZE", "1"), os.getenv("LOCAL_WORLD_SIZE", "1")
     if everywhere == "1":
         return f"anne {arguments}"

@@ -1,0 +1,1 @@
+"""Methods × noise × seeds, to tables and curves. It starts at `api.py`."""

@@ -1,0 +1,63 @@
+"""Tells one data set from another by its content, wherever it is kept."""
+
+import hashlib
+import os
+from collections.abc import Iterator
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import joblib
+
+from anne.data.inputs.images import Images
+from anne.data.loading import Sources
+from anne.data.readers.known import find_known
+from anne.data.readers.request import is_path
+from anne.runtime.files import reading
+
+_CONTENT = ("data", "labels", "test", "test_labels", "encoder")
+
+
+def digest_sources(sources: Sources, out: Path) -> dict[str, Any]:
+    """What was given: columns by their names, and files and objects by a digest."""
+    described, digests = sources.described(), {}
+    for name in (entry.name for entry in fields(sources)):
+        if (value := getattr(sources, name)) is None:
+            continue
+        if name not in _CONTENT:
+            digests[name] = described[name] or str(value)
+        else:
+            digests[name] = _digest_path(value, out) if is_path(value) else joblib.hash(value)
+    return digests
+
+
+def _digest_path(source: str | os.PathLike[str], out: Path) -> str:
+    text, path = os.fspath(source), Path(source).expanduser()
+    if known := find_known(text):  # It may be a million files, or not yet downloaded.
+        is_placed = ":" in text or path.exists()
+        return f"{known.name}:{known.root.resolve()}" if is_placed else known.name
+    if not path.exists():
+        return text
+    digest = hashlib.sha256()
+    for file in _files(path, out) if path.is_dir() else [path]:
+        digest.update(os.fsencode(file.relative_to(path).as_posix()) + b"\0")
+        with reading(file, "data"):
+            if file.suffix.lower() in Images.suffixes:  # Reading them all would take an epoch.
+                digest.update(b"%d\0" % file.stat().st_size)
+            else:
+                with file.open("rb") as content:
+                    digest.update(hashlib.file_digest(content, "sha256").digest())
+    return digest.hexdigest()[:32]
+
+
+def _files(root: Path, out: Path) -> Iterator[Path]:
+    """In order, through links, and without hidden files or the benchmark's own."""
+    seen = {out.resolve()}
+    for parent, folders, names in os.walk(root, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        paths = (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+        yield from filter(Path.is_file, paths)
