@@ -93,7 +93,7 @@ reproduce: install
 # For a GPU machine without a network: it installs nothing, and uses $(PYTHON)'s own packages.
 OUT ?= build/gpu-check
 gpu-check: compiler $(if $(wildcard $(VENV)/.installed),install)
-	CUDAARCHS="$(CUDAARCHS)" $(PYTHON) bench/gpu_check.py $(OUT)
+	CUDAARCHS="$(CUDAARCHS)" $(PYTHON) bench/gpu_check.py "$(OUT)"
 
 clean:
 	rm -rf build $(VENV)/.installed

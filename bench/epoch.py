@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import anne
+from bench.usable_gpu import require_gpu
 
 RECIPE, IMAGES, CLASSES = "anne-cifar10-sym50", 50_000, 10
 PHASES = ("features", "selection", "training")
@@ -39,6 +40,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--device", default="cuda")
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE")
     options = parser.parse_args(arguments)
+    if options.device.lower().startswith("cuda"):
+        require_gpu(options.device)
     settings = dict(text.partition("=")[::2] for text in options.set)
     epochs = time_epochs(options.images, options.device, **settings)
     phases = ", ".join(f"{phase} {seconds:.2f}" for phase, seconds in epochs[-1].items())

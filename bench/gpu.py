@@ -12,7 +12,9 @@ import torch
 from torch import Tensor
 
 import anne_core
+from anne.runtime.devices import true_float32
 from anne_core import _inputs, _reference
+from bench.usable_gpu import require_gpu
 
 KMIN = 40
 # A peer's time grows in step with its queries, so past this many it is scaled up from them.
@@ -40,8 +42,14 @@ def torch_seconds(features: Tensor, dtype: torch.dtype) -> float:
     return taken * len(unit) / len(queries)
 
 
+def multiplies_in_float32(device: torch.device) -> bool:
+    """Tried, since the environment can overrule torch's settings. TF32 keeps 10 bits of 23."""
+    values = torch.full((512, 512), 1 + 2**-20, device=device)
+    return torch.equal(values @ torch.eye(512, device=device), values)
+
+
 def main(count: int) -> int:
-    torch.set_float32_matmul_precision("highest")
+    require_gpu()
     array, classes = _inputs.make("relu", count, 512, classes=10)
     features, labels = torch.from_numpy(array).cuda(), torch.from_numpy(classes).cuda()
 
@@ -50,7 +58,11 @@ def main(count: int) -> int:
     _reference.check_aknn(verdicts, array, classes, KMIN, rows)
 
     ours = seconds(lambda: anne_core.aknn(features, labels, KMIN))
-    single, half = (torch_seconds(features, dtype) / ours for dtype in (torch.float32, torch.half))
+    with true_float32():
+        if not multiplies_in_float32(features.device):
+            raise SystemExit("torch multiplies float32 in TF32. Unset any *TF32*OVERRIDE variable.")
+        single = torch_seconds(features, torch.float32) / ours
+    half = torch_seconds(features, torch.half) / ours
     scaled = ", peers scaled from 50,000 queries" if count > PEER_QUERIES else ""
     print(
         f"exact; {ours * 1e3:.1f} ms: {single:.1f}× torch float32 (target 3), "

@@ -1,12 +1,11 @@
 """Builds, tests and times everything on a GPU machine, with the tools that are there.
 
-Needs no network. Goes on after a failed step, ends within 8 minutes, and writes table.md and a
-log per step to the folder given. Uses only the standard library, as nothing is installed yet.
+Needs no network, ends within 8 minutes, and writes table.md and six logs to the folder given.
+Uses only the standard library, as nothing is installed yet.
 """
 
-import asyncio
+import contextlib
 import os
-import re
 import shlex
 import shutil
 import signal
@@ -16,119 +15,192 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-TIME_LIMIT = 470
-WORK = Path("build/gpu-check").resolve()
-SITE = WORK / "site"
-PYTEST = "{python} -m pytest -q -p no:cacheprovider"
+# Apart from the results, since a rented machine may return only a few files.
+WORK = Path("build/gpu-check-work").resolve()
+# Interrupted so long before it is killed, pytest still reports the failures so far.
+GRACE_SECONDS = 3.0
+POLL_SECONDS = 0.25
+
+PYTEST = "{python} -m pytest -q -ra --tb=short -p no:cacheprovider --require-gpu"
 # One case of each kernel with ragged tiles, and one whose lists overflow.
-FEW_CASES = "tests/core -k 'cuda and (edges and 129 or worked or overflows)'"
+FEW_CASES = f"{PYTEST} tests/core -k 'cuda and (edges and 129 or worked or overflows)'"
 SANITIZE = "compute-sanitizer --error-exitcode 1 --kernel-name kns=anne --tool"
 # Without its cache, torch's allocator shows the sanitizer where each array ends.
 NO_CACHE = "PYTORCH_NO_CUDA_MEMORY_CACHING=1"
-DIGITS = (
-    "import sys, numpy; from sklearn.datasets import load_digits; d = load_digits(); "
-    "numpy.savez(sys.argv[1], x=(d.images * 15).astype('uint8'), y=d.target)"
+NO_FALLBACK = "error:anne_core is computing on the CPU"
+BUILD = (
+    "{python} -m pip install --no-index --no-build-isolation --no-deps --upgrade"
+    " --target {work}/site -Cbuild-dir={work}/cmake -Ccmake.define.ANNE_CUDA=ON ."
+)
+FIND_GPU = "{python} -c 'import torch; print(torch.cuda.get_device_name())'"
+TRAIN = (
+    "{python} -c 'import sys, numpy; from sklearn.datasets import load_digits; d = load_digits();"
+    " numpy.savez(sys.argv[1], x=(d.images * 15).astype(numpy.uint8), y=d.target)'"
+    " {work}/digits.npz && rm -rf {work}/run && {python} -m anne train {work}/digits.npz"
+    " --noise sym:0.5 --holdout 0.2 --epochs 10 --device cuda --out {work}/run"
 )
 
 
 @dataclass(frozen=True)
 class Step:
     name: str
+    log: str
     command: str
-    seconds: int
-    needs_gpu: bool = True
+    needs: tuple[str, ...] = ("build", "GPU")
+    """The steps that must have passed for this one to mean anything."""
 
 
-# The steps of a stage run side by side, so a timed step has a stage to itself.
+@dataclass(frozen=True)
+class Stage:
+    """Steps that run side by side, for these seconds and any that earlier stages left."""
+
+    seconds: float
+    steps: list[Step]
+
+
+def timing(seconds: float, name: str, log: str, arguments: str) -> Stage:
+    step = Step(name, log, f"{{python}} -m {arguments}", needs=("build", "GPU", "doctor"))
+    return Stage(seconds, [step])
+
+
 STAGES = [
-    [
-        Step(
-            "build",
-            "{python} -m pip install --no-index --no-build-isolation --no-deps --upgrade"
-            " --target {site} -Cbuild-dir={work}/cmake -Ccmake.define.ANNE_CUDA=ON .",
-            240,
-            needs_gpu=False,
-        )
-    ],
-    [
-        Step("doctor", "{python} -m anne doctor", 90, needs_gpu=False),
-        Step("every case", f"{PYTEST} tests/core -k cuda", 120),
-        Step("training and encoders", f"{PYTEST} tests/test_gpu.py", 120),
-        Step(
-            "train",
-            "{python} -c {digits} {work}/digits.npz && rm -rf {work}/run && {python} -m anne train"
-            " {work}/digits.npz --noise sym:0.5 --holdout 0.2 --epochs 10 --device cuda"
-            " --out {work}/run",
-            90,
-        ),
-        Step("memcheck", f"{NO_CACHE} {SANITIZE} memcheck {PYTEST} {FEW_CASES}", 120),
-        Step("racecheck", f"{SANITIZE} racecheck {PYTEST} {FEW_CASES}", 120),
-        Step("synccheck", f"{SANITIZE} synccheck {PYTEST} {FEW_CASES}", 120),
-    ],
-    [Step("aknn 50,000×512", "{python} -m bench.gpu 50000", 40)],
-    [Step("CIFAR-10 epoch", "{python} -m bench.epoch", 90)],
-    [Step("aknn 1,000,000×512", "{python} -m bench.gpu 1000000", 120)],
+    Stage(160, [Step("build", "build", BUILD, needs=()), Step("GPU", "build", FIND_GPU, needs=())]),
+    Stage(
+        120,
+        [
+            # Also without a GPU that torch can use, as it says why.
+            Step("doctor", "core", "{python} -m anne doctor --require-gpu", needs=("build",)),
+            Step("every case", "core", f"{PYTEST} tests/core -k cuda"),
+            Step("memcheck", "sanitizers", f"{NO_CACHE} {SANITIZE} memcheck {FEW_CASES}"),
+            Step("racecheck", "sanitizers", f"{SANITIZE} racecheck {FEW_CASES}"),
+            Step("synccheck", "sanitizers", f"{SANITIZE} synccheck {FEW_CASES}"),
+            Step("training and encoders", "training", f"{PYTEST} tests/test_gpu.py"),
+            Step("train", "training", TRAIN),
+        ],
+    ),
+    timing(20, "aknn 50,000×512", "aknn", "bench.gpu 50000"),
+    timing(60, "aknn 1,000,000×512", "aknn", "bench.gpu 1000000"),
+    timing(65, "epoch in float32", "epoch", "bench.epoch --set precision=float32"),
+    timing(45, "epoch in mixed precision", "epoch", "bench.epoch --set precision=auto"),
 ]
 
 
-def find_gpu() -> str | None:
-    query = "import torch; print(torch.cuda.get_device_name())"
-    answer = subprocess.run(
-        [sys.executable, "-c", query], capture_output=True, text=True, timeout=60
-    )
-    return answer.stdout.strip() if answer.returncode == 0 else None
+def environment() -> dict[str, str]:
+    def joined(*parts: object) -> str:
+        return os.pathsep.join(str(part) for part in parts if part)
 
-
-async def run(step: Step, log: Path, limit: float) -> tuple[str, str]:
-    """The outcome, and the last line of output."""
-    words = {"python": sys.executable, "site": SITE, "work": WORK, "digits": DIGITS}
-    command = step.command.format(**{key: shlex.quote(str(word)) for key, word in words.items()})
-    path = [os.environ["PATH"], str(Path(shutil.which("nvcc") or ".").resolve().parent)]
-    environment = os.environ | {
-        "PYTHONPATH": os.pathsep.join([str(SITE), *filter(None, [os.getenv("PYTHONPATH")])]),
+    nvcc = shutil.which("nvcc")
+    return os.environ | {
+        "PATH": joined(os.getenv("PATH"), nvcc and Path(nvcc).resolve().parent),
+        "PYTHONPATH": joined(WORK / "site", os.getenv("PYTHONPATH")),
         "PYTHONUNBUFFERED": "1",
-        "PATH": os.pathsep.join(path),
+        "PYTHONWARNINGS": NO_FALLBACK,
     }
-    with log.open("w") as output:
-        process = await asyncio.create_subprocess_shell(
-            command, env=environment, stdout=output, stderr=output, start_new_session=True
-        )
-        try:
-            outcome = "FAILED" if await asyncio.wait_for(process.wait(), limit) else "passed"
-        except TimeoutError:
-            outcome = "FAILED: out of time"
-        finally:
-            if process.returncode is None:
-                os.killpg(process.pid, signal.SIGKILL)
-                await process.wait()
-    lines = log.read_text(errors="replace").strip().splitlines() or [""]
-    return outcome, " ".join(lines[-1].replace("|", "/").split())[:200]
 
 
-async def main(out: Path) -> int:
-    deadline = time.monotonic() + TIME_LIMIT
+class Job:
+    """A step's process, and what has come of it so far."""
+
+    def __init__(self, step: Step, output: Path) -> None:
+        self.step, self.outcome, self.seconds = step, "not reached", 0.0
+        self._output, self._start, self._is_late = output, 0.0, False
+        self._process: subprocess.Popen[bytes] | None = None
+        output.write_bytes(b"")
+
+    def start(self) -> None:
+        words = {"python": shlex.quote(sys.executable), "work": shlex.quote(str(WORK))}
+        self.outcome, self._start = "unfinished", time.monotonic()
+        with self._output.open("wb") as output:
+            self._process = subprocess.Popen(
+                self.step.command.format(**words),
+                shell=True,
+                env=environment(),
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+
+    def poll(self, deadline: float) -> bool:
+        """Holds the step to the deadline, and tells whether it is still running."""
+        if self._process is None:
+            return False
+        now = time.monotonic()
+        self.seconds, status = now - self._start, self._process.poll()
+        if status is None and now >= deadline - GRACE_SECONDS and not self._is_late:
+            self._is_late = True
+            self._signal(signal.SIGINT)
+        # The shell may end at once when interrupted, while its command is still reporting.
+        if now < deadline and (status is None or self._is_late):
+            return True
+        self.outcome = "FAILED: out of time" if self._is_late else "FAILED" if status else "passed"
+        self.kill()
+        return False
+
+    def kill(self) -> None:
+        """Also what the step left running, which would spoil a later timing."""
+        self._signal(signal.SIGKILL)
+        self._process = None
+
+    def _signal(self, number: int) -> None:
+        if self._process is not None:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(self._process.pid, number)
+
+    def text(self) -> str:
+        return self._output.read_text("utf-8", errors="replace")
+
+    def row(self) -> str:
+        last_line = self.text().strip().rpartition("\n")[2]
+        last_line = " ".join(last_line.replace("|", "/").split())[:200]
+        return f"| {self.step.name} | {self.outcome} | {self.seconds:.0f} | {last_line} |"
+
+
+def table(jobs: list[Job]) -> str:
+    heading = ["| Step | Outcome | Seconds | Last line |", "|---|---|---|---|"]
+    return "\n".join([*heading, *(job.row() for job in jobs), ""])
+
+
+def publish(jobs: list[Job], out: Path) -> None:
+    """Called all along, so that a check which is killed leaves what it had found."""
+    files = {"table.md": table(jobs)}
+    for job in jobs:
+        name = f"{job.step.log}.log"
+        files[name] = f"{files.get(name, '')}## {job.step.name}: {job.outcome}\n{job.text()}\n"
+    for name, text in files.items():
+        (draft := out / ".draft").write_text(text, "utf-8")
+        draft.replace(out / name)
+
+
+def main(out: Path) -> int:
+    deadline = time.monotonic()
     for folder in (out, WORK):
         folder.mkdir(parents=True, exist_ok=True)
-    gpu = find_gpu()
-    table = [f"GPU: {gpu}" if gpu else "There is no GPU here that torch can use.", ""]
-    table += ["| Step | Outcome | Seconds | Last line |", "|---|---|---|---|"]
-    outcomes = []
-
-    async def row(step: Step) -> str:
-        start, outcome, last_line = time.monotonic(), "not run: no GPU", ""
-        if gpu or not step.needs_gpu:
-            print(f"{step.name} ...", flush=True)
-            log = out / f"{re.sub(r'[^a-zA-Z0-9]+', '-', step.name.replace(',', ''))}.log"
-            outcome, last_line = await run(step, log, max(0, min(step.seconds, deadline - start)))
-        outcomes.append(outcome)
-        return f"| {step.name} | {outcome} | {time.monotonic() - start:.0f} | {last_line} |"
-
-    for stage in STAGES:
-        table += await asyncio.gather(*map(row, stage))
-    (out / "table.md").write_text("\n".join(table) + "\n")
-    print("", *table, "", f"This table and each step's log are in {out}.", sep="\n")
-    return int(set(outcomes) != {"passed"})
+    steps = [step for stage in STAGES for step in stage.steps]
+    jobs = [Job(step, WORK / f"step-{number}.log") for number, step in enumerate(steps)]
+    job_of = {job.step.name: job for job in jobs}
+    try:
+        for stage in STAGES:
+            deadline += stage.seconds
+            for step in stage.steps:
+                if lacking := [name for name in step.needs if job_of[name].outcome != "passed"]:
+                    job_of[step.name].outcome = f"not run: {lacking[0]} failed"
+                else:
+                    print(f"{step.name} ...", flush=True)
+                    job_of[step.name].start()
+            while [job for job in jobs if job.poll(deadline)]:
+                publish(jobs, out)
+                time.sleep(POLL_SECONDS)
+    finally:
+        for job in jobs:
+            job.kill()
+        publish(jobs, out)
+        print(f"\n{table(jobs)}\nThis table and the logs are in {out}.")
+    return int(any(job.outcome != "passed" for job in jobs))
 
 
 if __name__ == "__main__":
-    sys.exit(asyncio.run(main(Path(sys.argv[1]))))
+    # Each step is a session of its own, which a signal to this one does not reach.
+    for ending in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    sys.exit(main(Path(sys.argv[1])))

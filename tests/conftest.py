@@ -25,6 +25,11 @@ os.environ["ANNE_PHOTO_ENCODER"] = "none"
 
 def pytest_addoption(parser):
     parser.addoption("--native", help="a folder with another build of anne_core._native to test")
+    parser.addoption(
+        "--require-gpu",
+        action="store_true",
+        help="fail if a test skips or none runs a kernel on a GPU; not with --numprocesses",
+    )
 
 
 def pytest_configure(config):
@@ -34,6 +39,10 @@ def pytest_configure(config):
         spec = importlib.util.spec_from_file_location("anne_core._native", path)
         sys.modules[spec.name] = importlib.util.module_from_spec(spec)
         spec.loader.exec_module(sys.modules[spec.name])
+    if config.getoption("--require-gpu"):
+        from tests.require_gpu import RequireGpu
+
+        config.pluginmanager.register(RequireGpu())
 
 
 @pytest.fixture(scope="session", autouse=True)

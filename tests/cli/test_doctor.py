@@ -50,3 +50,21 @@ def test_a_gpu_that_cannot_be_used_gets_advice_that_works(monkeypatch, starts, o
         assert pick_device(None).type == "cpu"
     with pytest.raises(InputError, match=advice):
         pick_device("cuda:0")
+
+
+@pytest.mark.parametrize(
+    ("obstacles", "is_enough"),
+    [([], False), (["no kernel image"], False), (["", "no kernel image"], False), ([""], True)],
+)
+def test_only_require_gpu_fails_where_the_cpu_would_compute(monkeypatch, obstacles, is_enough):
+    gpu = SimpleNamespace(name="H100", major=9, minor=0, total_memory=2**36)
+    monkeypatch.setattr("anne_core._self_test.failures", lambda place: [])
+    monkeypatch.setattr("anne_core._places.obstacle", lambda device: obstacles[device.index])
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: len(obstacles))
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: bool(obstacles))
+    monkeypatch.setattr(torch.cuda, "get_device_properties", lambda device: gpu)
+    monkeypatch.setattr(torch.cuda, "get_arch_list", lambda: ["sm_90"])
+    assert CliRunner().invoke(app, ["doctor"]).exit_code == 0
+    result = CliRunner().invoke(app, ["doctor", "--require-gpu"])
+    assert result.exit_code == (0 if is_enough else 1)
+    assert is_enough or isinstance(result.exception, InputError)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -15,7 +16,14 @@ from anne.runtime.devices import torch_obstacle
 _OLDEST_GPU_OF_THE_CORE = (7, 5)
 
 
-def doctor() -> None:
+def doctor(
+    require_gpu: Annotated[
+        bool,
+        typer.Option(
+            "--require-gpu", help="Fail unless there is a GPU, and the kernels run on every one."
+        ),
+    ] = False,
+) -> None:
     """Show versions and devices, and check each back end against a slow reference."""
     import torch
 
@@ -38,7 +46,8 @@ def doctor() -> None:
     for simd in info["available_simd"]:
         with _instruction_set(simd):
             results.append(_report(f"CPU, {simd}", failures(lambda array: array)))
-    for index in range(torch.cuda.device_count()):
+    gpus, checked = torch.cuda.device_count(), 0
+    for index in range(gpus):
         device = torch.device("cuda", index)
         if torch.cuda.is_available():
             gpu = torch.cuda.get_device_properties(device)
@@ -54,8 +63,13 @@ def doctor() -> None:
             _show("", f"not used, the CPU computes instead: {cause}.")
         else:
             results.append(_report("", failures(partial(torch.as_tensor, device=device))))
-    if not torch.cuda.device_count():
+            checked += 1
+    if not gpus:
         _show("CUDA devices", "none that torch can see")
+    if require_gpu and not gpus:
+        raise InputError("--require-gpu: there is no GPU.")
+    if require_gpu and checked < gpus:
+        raise InputError(f"--require-gpu: the kernels load on {checked} of {gpus} GPUs.")
     if not all(results):
         raise typer.Exit(1)
 
