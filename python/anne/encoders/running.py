@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from functools import cached_property
 from itertools import chain, islice
 from typing import Any, NamedTuple
@@ -24,6 +24,7 @@ from anne.encoders.precision import EXACT, LEAST_COSINE, QUICK
 from anne.encoders.text_models import TextModel
 from anne.encoders.text_usage import TextUsage
 from anne.errors import InputError
+from anne.runtime.devices import true_float32
 from anne.runtime.progress import say
 
 # Past this they would queue for the interpreter. In float32, further cores share a batch.
@@ -92,13 +93,18 @@ class Runner:
 
     def _run(self, job: Job, precision: str) -> Vectors:
         def network(*tensors: Tensor) -> Tensor:
-            is_half = precision == "float16"
-            with self._turn, torch.autocast(self._device, torch.half) if is_half else nullcontext():
+            with self._turn, self._arithmetic(precision):
                 vectors: Tensor = self._network(precision)(*(t.to(self._place) for t in tensors))
                 return vectors.float().cpu()
 
         with torch.inference_mode():
             return job.vectors(network).numpy()
+
+    def _arithmetic(self, precision: str) -> AbstractContextManager[object]:
+        if precision == "float16":
+            return torch.autocast(self._device, torch.half)
+        # It sets flags of the whole process, and only on a GPU do the threads take turns.
+        return true_float32() if self._device == "cuda" else nullcontext()
 
     def _network(self, precision: str) -> nn.Module:
         int8 = self._int8 if precision == "int8" else None
