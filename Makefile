@@ -87,8 +87,11 @@ bench-training: install
 	$(BIN)/python -m bench.feeding $(ARGS)
 
 # Without RECIPES it only prints the table. The quotes keep a pattern from the shell.
+# What follows --data in ARGS becomes the command's DATA.
 reproduce: install
-	$(BIN)/python -m bench.reproduce $(patsubst %,'%',$(RECIPES)) $(if $(SEEDS),--seeds $(SEEDS)) $(ARGS)
+	$(BIN)/anne benchmark --recipe $(patsubst %,'%',$(or $(RECIPES),anne-* rankmatch-*)) \
+		$(if $(RECIPES),$(if $(SEEDS),--seed $(SEEDS)),--seeds 0) --out runs/reproduce \
+		$(filter-out --data,$(ARGS))
 
 # For a GPU machine without a network: it installs nothing, and uses $(PYTHON)'s own packages.
 OUT ?= build/gpu-check

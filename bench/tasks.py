@@ -37,7 +37,7 @@ def command_line(description: str | None, seeds: list[int], out: str) -> argpars
     return parser
 
 
-def read_fashion(folder: Path, tests: int | None = None) -> dict[str, NDArray[np.uint8]]:
+def read_fashion(folder: Path) -> dict[str, NDArray[np.uint8]]:
     def read(name: str, header: int) -> NDArray[np.uint8]:
         content = gzip.decompress((folder / f"{name}-ubyte.gz").read_bytes())
         return np.frombuffer(content, np.uint8, offset=header)
@@ -45,13 +45,13 @@ def read_fashion(folder: Path, tests: int | None = None) -> dict[str, NDArray[np
     return {
         "data": read("train-images-idx3", 16).reshape(-1, 28, 28),
         "labels": read("train-labels-idx1", 8),
-        "test": read("t10k-images-idx3", 16).reshape(-1, 28, 28)[:tests],
-        "test_labels": read("t10k-labels-idx1", 8)[:tests],
+        "test": read("t10k-images-idx3", 16).reshape(-1, 28, 28),
+        "test_labels": read("t10k-labels-idx1", 8),
     }
 
 
-def fashion(*, tests: int | None = None, **settings: Any) -> Task:
-    return lambda options: settings | read_fashion(options.fashion, tests)
+def fashion(**settings: Any) -> Task:
+    return lambda options: settings | read_fashion(options.fashion)
 
 
 def cifar10n(column: str, *, images: bool = False, **settings: Any) -> Task:
@@ -86,14 +86,13 @@ def long_tail(task: Task) -> Task:
 
 
 def figures(task: Task, options: argparse.Namespace, row: str, seed: int, method: str) -> Any:
-    """A run's summary and last epoch, from an earlier run if there is a finished one."""
+    """A run's summary, from an earlier run if there is a finished one."""
     folder = options.out / f"{row}-seed{seed}" / method
     if not (folder / "summary.json").exists():
         arguments = task(options)
         shutil.rmtree(folder, ignore_errors=True)
         anne.train(**arguments, method=method, seed=seed, out=folder)
-    last_epoch = (folder / "metrics.jsonl").read_text().splitlines()[-1]
-    return json.loads(last_epoch) | json.loads((folder / "summary.json").read_text())
+    return json.loads((folder / "summary.json").read_text())
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

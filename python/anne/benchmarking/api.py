@@ -1,32 +1,38 @@
-"""`anne.benchmark`."""
+"""`anne.benchmark`: checks the arguments, trains what the folder lacks, and reports."""
 
-import json
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
+import torch
 
-from anne.benchmarking.cells import read_cells
 from anne.benchmarking.grid import make_grid
+from anne.benchmarking.markup import as_text
+from anne.benchmarking.preflight import check_data
+from anne.benchmarking.report import check_folder, report
+from anne.benchmarking.results import read_results
 from anne.benchmarking.running import run_grid
+from anne.benchmarking.tables import results_frame, results_table
 from anne.data.loading import Sources
-from anne.data.tables.writing import write_table
-from anne.runtime.files import write_whole
-from anne.runtime.launch import join
+from anne.errors import InputError
+from anne.methods.settings import Settings
+from anne.runtime.devices import pick_device
 from anne.runtime.progress import say, showing
+
+Name = str | os.PathLike[str]
 
 
 def benchmark(
     data: Any = None,
     *,
-    out: str | os.PathLike[str],
-    methods: Sequence[str] = (),
-    noise: Sequence[str | None] = (),
-    recipes: Sequence[str] = (),
-    seeds: int = 3,
+    out: Name,
+    methods: str | Sequence[str] = (),
+    noise: str | Sequence[str | None] | None = (),
+    recipes: Name | Sequence[Name] = (),
+    seeds: int | Iterable[int] = 3,
     labels: Any = None,
     label_column: str | None = None,
     id_column: str | None = None,
@@ -35,13 +41,46 @@ def benchmark(
     ignore_column: str | Sequence[str] | None = None,
     test: Any = None,
     test_labels: Any = None,
-    encoder: str | os.PathLike[str] | None = None,
-    device: str | None = None,
+    encoder: Name | None = None,
+    device: str | torch.device | None = None,
     progress: bool = True,
     **settings: Any,
 ) -> pd.DataFrame:
-    """Trains every combination of recipe, method, noise and seed."""
-    folder = Path(out).expanduser()
+    """Trains every combination of recipe, method, noise and seed, and compares them.
+
+    The same call goes on where it stopped, and several processes may make it at once. A run that
+    fails gives a warning, and the others go on.
+
+    Args:
+        data: as `anne.train` takes it. By default, the data that each recipe names.
+        out: the folder for the runs, tables and curves. Runs that it holds are not repeated.
+        methods: built in, or from `anne.register_method`. By default the recipe's, or "anne".
+        noise: such as "sym:0.5", or "none" for the labels as given. By default the recipe's.
+        recipes: names, TOML files, or patterns such as "cpu-*".
+        seeds: K for the seeds 0 to K−1, or the seeds themselves. With 0, nothing is trained.
+        labels, label_column, id_column, text_column, true_label_column, ignore_column, test,
+            test_labels, encoder, device: as for `anne.train`.
+        progress: whether to print progress, and the table at the end.
+        **settings: for every run, such as `epochs`, `model` or `holdout`. `learner` is "network"
+            unless it is given, so that no method gets an ensemble.
+
+    Returns:
+        The rows of `results.csv`, one for each cell in the folder. The column `failed` counts
+        the cell's runs that failed in this call.
+
+    Raises:
+        InputError: for a mistake in the arguments, before any training.
+    """
+    for key in ("method", "recipe", "seed"):
+        if key in settings:
+            raise InputError(f"A benchmark takes {key}s, not {key}.")
+    if os.getenv("WORLD_SIZE", "1") != "1":
+        raise InputError(
+            "A benchmark does not run under torchrun. Start the same command once for each "
+            "device, with --device: the processes share the runs."
+        )
+    folder, where, numbers = Path(out).expanduser(), pick_device(device), _seeds(seeds)
+    check_folder(folder)
     sources = Sources(
         data,
         labels,
@@ -54,23 +93,34 @@ def benchmark(
         test_labels=test_labels,
         encoder=encoder,
     )
-    _, where = join(device)
-    jobs = make_grid(sources, recipes, methods, noise, settings, where.type, folder)
+    settings = {k: os.fspath(v) if isinstance(v, os.PathLike) else v for k, v in settings.items()}
+    axes = _several(recipes), _several(methods), _several(noise)
+    only_reports = not numbers and data is None and not axes[0]
+    jobs = [] if only_reports else make_grid(sources, *axes, settings, where.type, folder)
+    check_data([job for job in jobs if job.lacks_runs(folder, numbers)])
+    cells = [job.cell for job in jobs]
+    if not numbers:  # A recipe that ran on another device, or copy of its data, is not "not run".
+        begun = {result.cell.recipe for result in read_results(folder)}
+        cells = [cell for cell in cells if cell.recipe is None or cell.recipe not in begun]
     with showing(progress):
-        failures = run_grid(jobs, range(seeds), folder, where, progress, lambda: _report(folder))
-        results = _report(folder)
-        say(results.to_string(index=False))
-    return results.assign(failed=results["cell"].map(failures))
+        try:
+            failures = run_grid(jobs, numbers, folder, where, progress)
+            layout = report(folder, cells)
+        except OSError as error:
+            raise InputError(f"Cannot write to --out {folder}: {error.strerror}.") from error
+        say(f"\n{as_text(results_table(layout))}")
+    results = results_frame(layout)
+    is_first = ~results["cell"].duplicated()
+    return results.assign(failed=results["cell"].map(failures) * is_first)
 
 
-def _report(out: Path) -> pd.DataFrame:
-    rows = []
-    with FileLock(out / ".lock"):
-        for cell in read_cells(out):
-            files = cell.run_folder(out, 0).parent.glob("seed-*/summary.json")
-            scores = pd.Series([json.loads(f.read_bytes()).get("last_accuracy") for f in files])
-            row = {"cell": cell.name, "method": cell.method, "noise": cell.noise}
-            rows.append(row | {"seeds": len(scores), "last": scores.mean(), "std": scores.std()})
-        results = pd.DataFrame(rows)
-        write_whole(out / "results.csv", lambda path: write_table(results, path))
-    return results
+def _several(given: Any) -> list[Any]:
+    return [given] if given is None or isinstance(given, str | os.PathLike) else list(given)
+
+
+def _seeds(seeds: Any) -> list[int]:
+    if isinstance(seeds, Integral) and int(seeds) >= 0:
+        return list(range(int(seeds)))
+    if isinstance(seeds, str) or not isinstance(seeds, Iterable):
+        raise InputError(f"seeds cannot be {seeds!r}: it is a count from 0, or a list of seeds.")
+    return list(dict.fromkeys(Settings.checked({"seed": seed}).seed for seed in seeds))

@@ -4,6 +4,7 @@ import hashlib
 import json
 import re
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from filelock import FileLock
 from anne.runtime.files import reading, write_whole
 
 RUNS, _FILE = "runs", "cell.json"
+# Settings that do not tell one cell from another.
+NEUTRAL = ("recipe", "seed", "workers", "compile", "tensorboard")
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,7 @@ class Cell:
     def noise(self) -> str:
         return str(self.settings["noise"] or "none")
 
-    @property
+    @cached_property
     def name(self) -> str:
         """Of its folder. The words are only for the reader: the digest tells cells apart."""
         identity = json.dumps(
@@ -55,6 +58,10 @@ class Cell:
         with FileLock(folder / ".lock"):
             if not (folder / _FILE).exists():
                 write_whole(folder / _FILE, lambda path: path.write_text(text, encoding="utf-8"))
+
+
+def is_finished(run: Path) -> bool:
+    return (run / "summary.json").exists()
 
 
 def read_cells(out: Path) -> list[Cell]:

@@ -1,6 +1,7 @@
-"""From the arguments to the cells: recipes × methods × noises. Whatever is wrong is refused here."""
+"""From the arguments to the cells: recipes × methods × noises."""
 
 import json
+import os
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,16 +11,13 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from anne.benchmarking.cells import Cell
+from anne.benchmarking.cells import NEUTRAL, Cell, is_finished
 from anne.benchmarking.digests import digest_sources
 from anne.data.labels.noise import parse_noise
-from anne.data.loading import Sources, held_out_splits
+from anne.data.loading import Sources
 from anne.errors import InputError
 from anne.methods.recipes import Recipe, find_recipe, list_recipes
 from anne.methods.settings import Settings, check_choices, with_recipe
-
-# These say how to compute, not what.
-NEUTRAL = ("recipe", "seed", "workers", "compile", "tensorboard")
 
 
 @dataclass(frozen=True)
@@ -30,10 +28,13 @@ class Job:
     sources: Sources
     choices: dict[str, Any]
 
+    def lacks_runs(self, out: Path, seeds: Sequence[int]) -> bool:
+        return not all(is_finished(self.cell.run_folder(out, seed)) for seed in seeds)
+
 
 def make_grid(
     sources: Sources,
-    recipes: Sequence[str],
+    recipes: Sequence[str | os.PathLike[str]],
     methods: Sequence[str],
     noises: Sequence[str | None],
     settings: Mapping[str, Any],
@@ -51,8 +52,9 @@ def make_grid(
 
     jobs: dict[str, Job] = {}
     now = time.time_ns()
+    found: Sequence[Recipe | None] = _find_recipes([os.fspath(name) for name in recipes])
     for recipe, method, noise in product(
-        _find_recipes(recipes) or [None],
+        found or [None],
         [{"method": method} for method in methods] or [{}],
         [{"noise": _spelling(noise)} for noise in noises] or [{}],
     ):
@@ -65,14 +67,13 @@ def make_grid(
         checked = check_choices(choices)
         choices |= {"method": checked.method, "noise": _spelling(checked.noise)}
         named, digests = data_of(recipe_data if sources.data is None else None)
-        _require_scoring(named, checked)
         cell = Cell(
             recipe=Path(recipe.name).name if recipe else None,
             settings=_as_json({k: v for k, v in choices.items() if k not in NEUTRAL}),
             digests=digests,
             device=device,
             inputs=named.described(),
-            recipe_settings=_as_json(Settings.check(recipe.settings)) if recipe else {},
+            recipe_settings=_as_json(_settings_of(recipe)) if recipe else {},
             recipe_data=recipe_data,
             published=recipe.published if recipe else {},
             order=[now, len(jobs)],
@@ -95,18 +96,13 @@ def _find_recipes(names: Sequence[str]) -> list[Recipe]:
     return recipes
 
 
-def _spelling(noise: str | None) -> str | None:
+def _settings_of(recipe: Recipe) -> dict[str, Any]:
+    return Settings.check(recipe.settings) | {"noise": _spelling(recipe.settings.get("noise"))}
+
+
+def _spelling(noise: Any) -> str | None:
     """One for each noise, so that sym:.50 finds the runs of sym:0.5."""
-    return None if noise is None or noise.lower() == "none" else str(parse_noise(noise))
-
-
-def _require_scoring(sources: Sources, settings: Settings) -> None:
-    if sources.test is None:
-        has_test = bool(held_out_splits(sources.data))
-    else:
-        has_test = not (isinstance(sources.test, str) and sources.test.lower() == "none")
-    if not (has_test or settings.holdout):
-        raise InputError("There is nothing to score the methods on. Give --test or --holdout.")
+    return None if str(noise).lower() == "none" else str(parse_noise(str(noise)))
 
 
 def _as_json(settings: dict[str, Any]) -> dict[str, Any]:

@@ -1,27 +1,19 @@
 """`anne benchmark`."""
 
-import runpy
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit
 from typer.core import TyperCommand
 
-from anne.cli.options import (
-    DATA_HELP,
-    Device,
-    IdColumn,
-    IgnoreColumn,
-    LabelColumn,
-    Labels,
-    TextColumn,
-    option,
-)
+from anne.cli import options
+from anne.cli.options import option
 from anne.cli.stopping import resumable
-from anne.cli.train import _parse_assignment
 from anne.errors import InputError
 
-_LISTS = ("--method", "--noise", "--recipe", "--seed")
+_AXES = ("method", "noise", "recipe", "seed")
 
 
 class TakesLists(TyperCommand):
@@ -33,7 +25,7 @@ class TakesLists(TyperCommand):
         for word in args:
             if word.startswith("-"):
                 flag = word.partition("=")[0]
-            elif flag in _LISTS and spelt[-1] != flag:
+            elif flag.removeprefix("--") in _AXES and spelt[-1] != flag:
                 spelt.append(flag)
             spelt.append(word)
         return super().parse_args(ctx, spelt)
@@ -43,7 +35,11 @@ def benchmark(
     out: Annotated[Path, option("FOLDER", "The folder for the runs, tables and curves.")],
     data: Annotated[
         str | None,
-        Argument(metavar="[DATA]", help=f"{DATA_HELP} Default: the recipe's.", show_default=False),
+        Argument(
+            metavar="[DATA]",
+            help=f"{options.DATA_HELP} Write it before the lists. Default: each recipe's.",
+            show_default=False,
+        ),
     ] = None,
     method: Annotated[
         list[str] | None, option("NAME...", "Such as ce anne. Default: the recipe's, or anne.")
@@ -55,48 +51,59 @@ def benchmark(
     recipe: Annotated[
         list[str] | None, option("NAME...", "Names, TOML files or patterns such as 'cpu-*'.")
     ] = None,
-    seeds: Annotated[int, option("K", "Seeds 0 to K-1. Default: 3. 0 only writes the tables.")] = 3,
+    seeds: Annotated[
+        int | None, option("K", "Seeds 0 to K-1. Default: 3. With 0, it only reports.")
+    ] = None,
+    seed: Annotated[list[int] | None, option("N...", "These seeds, in place of --seeds.")] = None,
     plugin: Annotated[
-        list[Path] | None, option("FILE.py", "Run this first, for its anne.register_method.")
+        list[Path] | None,
+        option("FILE.py", "Import this file, which calls anne.register_method. May be repeated."),
     ] = None,
-    labels: Labels = None,
-    label_column: LabelColumn = None,
-    id_column: IdColumn = None,
-    text_column: TextColumn = None,
-    ignore_column: IgnoreColumn = None,
-    true_label_column: Annotated[str | None, option("NAME", "A column of right labels.")] = None,
-    test: Annotated[str | None, option("DATA", "Data to score on.")] = None,
-    test_labels: Annotated[str | None, option("TABLE", "The labels of the test data.")] = None,
-    holdout: Annotated[float | None, option("SHARE", "Score on this share of DATA.")] = None,
-    encoder: Annotated[str | None, option("NAME", "Train on this model's embeddings.")] = None,
-    model: Annotated[str | None, option("NAME", "The network.")] = None,
-    variant: Annotated[str | None, option("NAME", "auto (the default), paper or released.")] = None,
-    epochs: Annotated[int | None, option("N", "Default: by network and data.")] = None,
-    limit: Annotated[int | None, option("N", "Train on only N samples.")] = None,
-    assignments: Annotated[
-        list[str] | None, option("KEY=VALUE", "Change any setting.", "--set")
-    ] = None,
-    device: Device = None,
+    labels: options.Labels = None,
+    label_column: options.LabelColumn = None,
+    id_column: options.IdColumn = None,
+    text_column: options.TextColumn = None,
+    ignore_column: options.IgnoreColumn = None,
+    true_label_column: options.TrueLabelColumn = None,
+    test: options.Test = None,
+    test_labels: options.TestLabels = None,
+    holdout: options.Holdout = None,
+    encoder: options.TrainingEncoder = None,
+    model: options.Model = None,
+    variant: options.Variant = None,
+    epochs: options.Epochs = None,
+    limit: options.Limit = None,
+    assignments: options.Assignments = None,
+    device: options.Device = None,
 ) -> None:
     """Compare methods under label noise, over several seeds."""
-    flags = {"holdout": holdout, "variant": variant, "model": model, "epochs": epochs}
-    flags["limit"] = limit
-    choices: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
-    for key, value in map(_parse_assignment, assignments or []):
-        if flags.get(key) is not None:
-            raise InputError(f"Both --{key} and --set {key} are given. Keep one.")
-        choices[key] = value
+    flags = {
+        "holdout": holdout,
+        "variant": variant,
+        "model": model,
+        "epochs": epochs,
+        "limit": limit,
+    }
+    choices = options.chosen_settings(flags, assignments)
+    if axis := next((key for key in _AXES if key in choices), None):
+        raise InputError(f"--set cannot change the {axis} of a benchmark. Give --{axis}.")
+    if seed and seeds is not None:
+        raise InputError("Both --seed and --seeds are given. Keep one.")
+
     with resumable(flag=None):
         from anne.benchmarking import api
+        from anne.methods.settings import Settings
 
+        Settings.check(choices)  # so that --set cannot pass for another argument
         for file in plugin or []:
-            runpy.run_path(str(file))
+            _import(file)
         results = api.benchmark(
             data,
+            out=out,
             methods=method or (),
             noise=noise or (),
             recipes=recipe or (),
-            seeds=seeds,
+            seeds=seed or (3 if seeds is None else seeds),
             labels=labels,
             label_column=label_column,
             id_column=id_column,
@@ -107,8 +114,18 @@ def benchmark(
             test_labels=test_labels,
             encoder=encoder,
             device=device,
-            out=out,
             **choices,
         )
-    if results["failed"].any():
+    if results["seeds"].any():
+        print(f"The tables and curves are in {out}.")
+    if failed := results["failed"].sum():
+        print(f"Runs that failed: {failed}. The same command tries them again.", file=sys.stderr)
         raise Exit(1)
+
+
+def _import(file: Path) -> None:
+    spec = spec_from_file_location(f"anne_plugin_{file.stem}", file.expanduser())
+    if spec is None or spec.loader is None or not file.expanduser().is_file():
+        raise InputError(f"--plugin {file}: there is no such Python file.")
+    sys.modules[spec.name] = module = module_from_spec(spec)
+    spec.loader.exec_module(module)

@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from typer import Option
 
+from anne.errors import InputError
+
 
 def option(metavar: str, text: str, *names: str) -> Any:
     return Option(*names, metavar=metavar, help=text, show_default=False)
@@ -38,7 +40,43 @@ Votes = Annotated[
     str | None,
     option("TABLE", "Several labels per sample: id, annotator and label, or a column for each."),
 ]
+TrainingEncoder = Annotated[
+    str | None,
+    option("NAME", "Train on this model's embeddings, or none. Default for photos: DINOv2."),
+]
+TrueLabelColumn = Annotated[
+    str | None, option("NAME", "A column of right labels, only to score the selection.")
+]
+Test = Annotated[
+    str | None, option("DATA", "Data to score on, or none. Default: DATA's test split.")
+]
+TestLabels = Annotated[str | None, option("TABLE", "The labels of the test data.")]
+Holdout = Annotated[float | None, option("SHARE", "Score on this share of DATA, such as 0.1.")]
+Variant = Annotated[str | None, option("NAME", "auto (the default), paper or released.")]
+Model = Annotated[
+    str | None, option("NAME", "mlp, small-cnn, preact-resnet18, vgg19-bn or any of timm's.")
+]
+Epochs = Annotated[int | None, option("N", "Default: by network and data.")]
+Limit = Annotated[int | None, option("N", "Train on only N samples.")]
+Assignments = Annotated[
+    list[str] | None,
+    option("KEY=VALUE", "Change any setting, such as lr=0.01. May be repeated.", "--set"),
+]
 DATA_HELP = "A table, a folder of images, Parquet, .npy or .npz, or a name such as cifar10."
+
+
+def chosen_settings(flags: dict[str, Any], assignments: list[str] | None) -> dict[str, Any]:
+    """The settings that have a flag and were given, with those of `--set`."""
+    choices = {key: value for key, value in flags.items() if value is not None}
+    for text in assignments or []:
+        key, equals, value = (part.strip() for part in text.partition("="))
+        if not (key and equals):
+            raise InputError(f"--set {text}: write KEY=VALUE, such as lr=0.01.")
+        key = key.lower().replace("-", "_")
+        if flags.get(key) is not None:
+            raise InputError(f"Both --{key} and --set {key} are given. Keep one.")
+        choices[key] = None if value.lower() == "none" else value
+    return choices
 
 
 def examples(*commands: str) -> str:
