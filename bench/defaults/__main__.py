@@ -49,7 +49,7 @@ def train(problem: Problem, seed: int, out: Path) -> Figures:
     predicted = run.classifier.predict(problem.test, progress=False)
     return {
         "accuracy": run.summary["last_accuracy"],
-        "network": run.metrics[-1].get("network_test_accuracy", run.summary["last_accuracy"]),
+        "network": run.summary["network_accuracy"],
         "calibration": calibration_error(predicted, problem),
     }
 

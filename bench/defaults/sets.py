@@ -12,7 +12,7 @@ from PIL import Image
 from sklearn import datasets
 
 import anne
-from anne.data.labels.noise import add_noise, parse_noise
+from anne.data.labels.noise import corrupt, parse_noise
 from bench.tasks import FASHION, LONG_TAIL, read_fashion
 
 _FEW_ROWS = 300
@@ -98,7 +98,7 @@ def fashion(_: Path, __: int) -> Problem:
     """With the labels that `--limit 5000 --noise sym:0.5` gives."""
     whole = read_fashion(FASHION)
     images, truth = whole["data"][:_FASHION_ROWS], whole["labels"][:_FASHION_ROWS].astype(np.int64)
-    given = add_noise(parse_noise("sym:0.5"), truth, list(range(10)), seed=0).labels
+    given = corrupt(parse_noise("sym:0.5"), truth, list(range(10)), seed=0).labels
     return Problem(images, given, truth, whole["test"], whole["test_labels"])
 
 

@@ -6,13 +6,18 @@ from typing import TYPE_CHECKING, Any
 from anne.errors import InputError
 
 if TYPE_CHECKING:
+    from anne import losses
     from anne.auditing.api import audit
     from anne.auditing.label_errors import find_label_errors
     from anne.auditing.result import Audit
+    from anne.benchmarking.api import benchmark
+    from anne.data.labels.add_noise import add_noise
     from anne.encoders.embedding import embed
     from anne.estimator import RobustClassifier
     from anne.inference.classifier import Classifier, load
+    from anne.methods.custom import register_method
     from anne.methods.select import select
+    from anne.methods.selector import Selector
     from anne.selection.types import Selection
     from anne.training.api import train
     from anne.training.run import Run
@@ -24,10 +29,15 @@ __all__ = [
     "RobustClassifier",
     "Run",
     "Selection",
+    "Selector",
+    "add_noise",
     "audit",
+    "benchmark",
     "embed",
     "find_label_errors",
     "load",
+    "losses",
+    "register_method",
     "select",
     "train",
 ]
@@ -39,16 +49,22 @@ _HOMES = {
     "RobustClassifier": "anne.estimator",
     "Run": "anne.training.run",
     "Selection": "anne.selection.types",
+    "Selector": "anne.methods.selector",
+    "add_noise": "anne.data.labels.add_noise",
     "audit": "anne.auditing.api",
+    "benchmark": "anne.benchmarking.api",
     "embed": "anne.encoders.embedding",
     "find_label_errors": "anne.auditing.label_errors",
     "load": "anne.inference.classifier",
+    "register_method": "anne.methods.custom",
     "select": "anne.methods.select",
     "train": "anne.training.api",
 }
 
 
 def __getattr__(name: str) -> Any:
+    if name == "losses":
+        return import_module("anne.losses")
     if name not in _HOMES:
         raise AttributeError(f"module 'anne' has no attribute {name!r}")
     return getattr(import_module(_HOMES[name]), name)

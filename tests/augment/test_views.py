@@ -3,12 +3,14 @@ from collections import Counter
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 from torch.nn.functional import pad
 from torchvision.transforms import AutoAugment, AutoAugmentPolicy, InterpolationMode
 from torchvision.transforms.autoaugment import _apply_op
 
 from anne.augment import policy as augment_policy
 from anne.augment.basic import Randomness, crop_and_flip, cut_out, scale_brightness
+from anne.augment.policy import RELEASED_OPERATIONS
 from anne.augment.views import FeatureViews, ImageViews
 
 
@@ -54,7 +56,9 @@ def test_brightness_differs_by_sample_and_stays_in_range():
 def test_operations_match_torchvision_at_every_magnitude(name, channels):
     levels = np.arange(-9, 10, dtype=np.float32)
     images = pictures(len(levels), channels)
-    results = augment_policy._apply(np.full(len(levels), name), levels, images)
+    results = augment_policy._apply(
+        np.full(len(levels), name), levels, images, augment_policy.OPERATIONS
+    )
     magnitudes, signed = AutoAugment()._augmentation_space(10, images.shape[2:])[name]
     for image, level, result in zip(images, levels, results, strict=True):
         magnitude = float(magnitudes[int(abs(level))]) if magnitudes.ndim else 0.0
@@ -116,3 +120,20 @@ def test_feature_views_scale_with_each_features_deviation():
     assert strong[strong != 0].std() == pytest.approx(0.3 / 0.8, rel=0.03)
     assert strong.mean(0).tolist() == pytest.approx([1, 1], abs=0.02)
     assert (inputs == mean + deviation).all()
+
+
+@pytest.mark.parametrize("level", [-6, 6])
+@pytest.mark.parametrize("name", ["Rotate", "ShearY", "TranslateY"])
+def test_the_released_operations_are_pillows(name, level):
+    coarse = np.random.default_rng(0).integers(256, size=(8, 8, 3), dtype=np.uint8)
+    image, grey = Image.fromarray(coarse).resize((32, 32)), {"fillcolor": (128, 128, 128)}
+    affine, bicubic = Image.Transform.AFFINE, Image.Resampling.BICUBIC
+    expected = {
+        "Rotate": image.rotate(20, **grey),  # whatever the sign
+        "ShearY": image.transform((32, 32), affine, (1, 0, 0, level / 30, 1, 0), bicubic, **grey),
+        "TranslateY": image.transform((32, 32), affine, (1, 0, 0, 0, 1, -1.5 * level), **grey),
+    }[name]
+    change, parameters = RELEASED_OPERATIONS[name]
+    maps = torch.tensor(parameters(np.array([level], np.float32), (32, 32)))
+    ours = change(torch.tensor(np.array(image)).permute(2, 0, 1)[None], maps)[0].permute(1, 2, 0)
+    assert (np.abs(ours.numpy().astype(int) - np.array(expected)) > 8).mean() < 0.01

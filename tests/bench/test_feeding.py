@@ -14,7 +14,7 @@ def test_the_comparison_of_distributions_notices_another_policy(monkeypatch):
     images, _ = epoch.generate(600)
     assert min(augmentation.agreement(images).values()) > augmentation.LEAST_P
     other = augment_policy.BatchedAutoAugment("imagenet")
-    monkeypatch.setattr(augment_policy, "BatchedAutoAugment", lambda _: other)
+    monkeypatch.setattr(augment_policy, "BatchedAutoAugment", lambda *_: other)
     assert augmentation.agreement(images)["operations"] < augmentation.LEAST_P
 
 

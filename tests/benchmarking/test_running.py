@@ -17,6 +17,7 @@ from anne.benchmarking.api import benchmark
 from anne.benchmarking.digests import digest_sources
 from anne.data.loading import Sources
 from anne.errors import InputError
+from anne.inference.model_file import read_model
 from anne.methods.registry import METHODS
 from anne.training.trainer import Trainer
 
@@ -234,3 +235,13 @@ def test_make_reproduce_passes_on_its_variables(anne, monkeypatch, request):
         (None, ["anne-*", "rankmatch-*"], 0, None),
         ("webvision:/w", ["*-a", "b"], [1, 4], 30),
     ]
+
+
+def test_a_column_of_noisy_labels_is_no_input_of_the_other_cells(tmp_path):
+    labels = np.arange(40) % 2
+    table = pd.DataFrame({"x": np.linspace(0, 1, 40), "label": labels, "crowd": labels[::-1]})
+    options = {"methods": "ce", "holdout": 0.2, "epochs": 1, "out": tmp_path / "b"}
+    benchmark(table, noise=["column:crowd", "sym:0.2"], seeds=1, progress=False, **options)
+    benchmark(table, noise="none", seeds=1, progress=False, **options)
+    files = sorted(tmp_path.glob("b/runs/*/seed-0/model.safetensors"))
+    assert [read_model(file)[0].feature_columns for file in files] == [["x"]] * 3

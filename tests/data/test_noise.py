@@ -14,7 +14,7 @@ TOLERANCE = 4 * 0.5 / PER_CLASS**0.5  # Four standard deviations of a share, at 
 
 def add_noise(*arguments, seed, **arrays):
     inputs = {name: inputs_of(values) for name, values in arrays.items()}
-    return noises.add_noise(*arguments, seed=seed, **inputs)
+    return noises.corrupt(*arguments, seed=seed, **inputs)
 
 
 def balanced(classes):

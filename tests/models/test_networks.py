@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 import torch
 
@@ -34,8 +35,28 @@ def test_logits_are_the_head_on_the_features(name, shape, width):
 
 def test_preact_resnet18_has_the_published_size_and_signed_features():
     model = network("preact-resnet18", (3, 32, 32))
-    assert sum(weights.numel() for weights in model.parameters()) == 11_171_146
+    assert sum(weights.numel() for weights in model.parameters()) == 11_171_274
     assert model.features(torch.randn(2, 3, 32, 32)).min() < 0
+
+
+def test_preact_resnet18_gives_the_features_of_the_authors_network():
+    model, random = network("preact-resnet18", (3, 32, 32)).train(), np.random.default_rng(0)
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Conv2d):
+            layer.weight.data = torch.tensor(
+                0.05 * random.standard_normal(layer.weight.shape)
+            ).float()
+    features = model.features(torch.tensor(random.standard_normal((4, 3, 32, 32))).float())
+    assert features[0, :4].tolist() == pytest.approx([1.0154, 0.6656, 1.8726, 0.3993], abs=2e-4)
+
+
+def test_vgg_has_the_authors_grid_and_start():
+    dense = [
+        m for m in network("vgg19-bn", (3, 64, 64)).modules() if isinstance(m, torch.nn.Linear)
+    ]
+    assert [layer.in_features for layer in dense] == [512 * 7 * 7, 4096, 4096]
+    for layer in dense:
+        assert layer.weight.std().item() == pytest.approx(0.005, rel=0.02) and not layer.bias.any()
 
 
 def test_the_network_scales_its_own_inputs():

@@ -5,8 +5,8 @@ from torch.nn.functional import normalize, one_hot
 
 from anne.models import build_network
 from anne.objectives.base import Batch, ObjectiveOptions
-from anne.objectives.cross_entropy import CrossEntropy
 from anne.objectives.ssr import MixUpWithConsistency
+from anne.objectives.supervised import CrossEntropy
 from tests.helpers import form_of
 
 LABELS = np.repeat([0, 1, 2], [80, 15, 5])
@@ -15,8 +15,10 @@ CLEAN = np.arange(100) % 5 != 0
 
 def objective(kind=MixUpWithConsistency, **options):
     torch.manual_seed(0)
-    network = build_network("mlp", form_of((6,)), 3, torch.zeros(6), torch.ones(6))
-    return kind(network, ObjectiveOptions(**options))
+    network = build_network(
+        "mlp", form_of((6,)), 3, torch.zeros(6), torch.ones(6), pair=kind.trains_a_pair
+    )
+    return kind(network, ObjectiveOptions(**options), len(LABELS))
 
 
 def plan(clean=CLEAN, kind=MixUpWithConsistency, **options):
@@ -25,11 +27,12 @@ def plan(clean=CLEAN, kind=MixUpWithConsistency, **options):
 
 def batch():
     views = (torch.randn(8, 6, requires_grad=True), torch.randn(8, 6, requires_grad=True))
-    return Batch(views, torch.randint(3, (8,)), torch.ones(8, dtype=torch.bool))
+    clean = torch.ones(8, dtype=torch.bool)
+    return Batch(views, torch.randint(3, (8,)), clean, torch.randperm(100)[:8], torch.rand(8, 2))
 
 
 def test_plain_training_sees_the_weak_view_of_every_sample():
-    (draw,) = plan(kind=CrossEntropy)
+    (draw,) = plan(np.ones(100, bool), CrossEntropy)
     assert draw.views == ("weak",)
     assert set(np.bincount(np.ravel(draw.rows), minlength=100)) == {1, 2}
 
@@ -76,8 +79,9 @@ def test_the_loss_and_gradient_are_mixup_on_soft_labels_plus_negative_cosine():
     inputs, targets = torch.cat(labelled.views), one_hot(labelled.labels.repeat(2), 3)
     inputs, targets = (weight * x + (1 - weight) * x[partner] for x in (inputs, targets))
     mixup = -(targets * model.network(inputs).log_softmax(1)).sum(1).mean()
-    weak, strong = (model.projector(model.network.features(view)) for view in unlabelled.views)
-    cosine = (normalize(model.predictor(strong)) * normalize(weak.detach())).sum(1).mean()
+    heads = model.consistency
+    weak, strong = (heads.projector(model.network.features(view)) for view in unlabelled.views)
+    cosine = (normalize(heads.predictor(strong)) * normalize(weak.detach())).sum(1).mean()
     assert_same_with_gradients(loss, mixup - 0.5 * cosine, model)
 
 
@@ -98,3 +102,11 @@ def test_no_gradient_flows_through_the_weak_view():
     model([batch(), unlabelled], np.random.default_rng(0)).backward()
     weak, strong = unlabelled.views
     assert weak.grad is None and strong.grad.abs().sum() > 0
+
+
+@pytest.mark.parametrize("weak_first", [True, False])
+def test_the_order_of_the_views_is_a_setting(weak_first):
+    model, unlabelled, seen = objective(weak_view_first=weak_first), batch(), []
+    model.network.body.register_forward_pre_hook(lambda _, inputs: seen.append(inputs[0]))
+    model([batch(), unlabelled], np.random.default_rng(0))
+    assert torch.equal(seen[1], unlabelled.views[0 if weak_first else 1])

@@ -5,8 +5,9 @@ import pytest
 import torch
 
 from anne.errors import InputError
+from anne.losses import diversity_loss, rank_contrastive_loss
 from anne.objectives.base import Batch
-from anne.objectives.rankmatch import RankMatch, diversity_loss, rank_contrastive_loss
+from anne.objectives.rankmatch import RankMatch
 from tests.objectives.test_objectives import CLEAN, LABELS, objective, plan
 
 
@@ -14,7 +15,8 @@ def batch(clean):
     weak = torch.randn(len(clean), 6)
     weak[1::2] = weak[::2] + 0.01  # so that some signatures match
     views = (weak, weak + 0.3 * torch.randn_like(weak))
-    return Batch(views, torch.arange(len(clean)) % 3, torch.tensor(clean))
+    rows, clean = torch.arange(len(clean)), torch.tensor(clean)
+    return Batch(views, rows % 3, clean, rows, clean.float()[:, None])
 
 
 def test_the_pair_and_diversity_losses_by_hand():

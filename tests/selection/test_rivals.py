@@ -143,26 +143,29 @@ def test_the_seed_alone_decides_the_prototypes():
     assert (first == again).all() and (first != other).any()
 
 
+# DivideMix is a baseline, and has none of the rules of `auto` that keep a small class.
+@pytest.mark.parametrize("method", [name for name in SELECTING_METHODS if name != "dividemix"])
+def test_a_class_of_twenty_survives_beside_large_ones(method):
+    # The network has not learnt class 2: it takes it for class 0, which lies next to it.
+    random = np.random.default_rng(0)
+    truth = np.repeat([0, 1, 2], [1000, 1000, 20])
+    features = np.array([[1, 0, 0], [0, 1, 0], [1, 0, 0.6]])[truth]
+    features += 0.05 * random.normal(size=features.shape)
+    given = np.where(random.random(2020) < 0.2, random.integers(3, size=2020), truth)
+    probs = np.array([[0.94, 0.04, 0.02], [0.04, 0.94, 0.02], [0.92, 0.03, 0.05]])[truth]
+
+    def kept(**options):
+        selection = anne.select(features, given, probs, method, **options)
+        return selection.clean & (selection.labels == 2)
+
+    assert kept()[(truth == 2) & (given == 2)].all()
+    assert kept()[truth != 2].mean() < 0.01
+    if method != "rankmatch":  # which does not relabel
+        assert not kept(variant="released").any()
+
+
 @pytest.mark.parametrize("method", SELECTING_METHODS)
 class TestEverySelector:
-    def test_a_class_of_twenty_survives_beside_large_ones(self, method):
-        # The network has not learnt class 2: it takes it for class 0, which lies next to it.
-        random = np.random.default_rng(0)
-        truth = np.repeat([0, 1, 2], [1000, 1000, 20])
-        features = np.array([[1, 0, 0], [0, 1, 0], [1, 0, 0.6]])[truth]
-        features += 0.05 * random.normal(size=features.shape)
-        given = np.where(random.random(2020) < 0.2, random.integers(3, size=2020), truth)
-        probs = np.array([[0.94, 0.04, 0.02], [0.04, 0.94, 0.02], [0.92, 0.03, 0.05]])[truth]
-
-        def kept(**options):
-            selection = anne.select(features, given, probs, method, **options)
-            return selection.clean & (selection.labels == 2)
-
-        assert kept()[(truth == 2) & (given == 2)].all()
-        assert kept()[truth != 2].mean() < 0.01
-        if method != "rankmatch":  # which does not relabel
-            assert not kept(variant="released").any()
-
     @pytest.mark.parametrize("variant", ["auto", "paper"])
     def test_one_sample_and_zero_vectors_are_judged(self, method, variant):
         assert anne.select([[1.0]], [1], [[0.4, 0.6]], method, variant=variant).clean.all()

@@ -5,6 +5,7 @@ import torch
 
 import anne
 from tests.selection.test_mixture import reference as mixture_posterior
+from tests.selection.test_split import criterion as on_deviations
 
 NAMES = np.array(["ant", "bee", "cat", "dog"])
 
@@ -37,6 +38,8 @@ def reference(features, given, probs, released):
     labels = np.where(confidence > 0.9, probs.argmax(1), given)
 
     def between(tau):
+        if released:
+            return on_deviations(confidence, tau)
         low, high = confidence[confidence < tau], confidence[confidence >= tau]
         return len(low) * len(high) and len(low) * len(high) * (low.mean() - high.mean()) ** 2
 

@@ -47,14 +47,19 @@ def stored(tmp_path_factory):
     return anne.train(**DATA, out=folder, **QUICK), folder
 
 
-def test_the_scores_are_those_of_the_model_that_ships(stored):
+def test_each_score_is_named_for_the_model_that_made_it(stored):
     run, folder = stored
     predicted = anne.load(folder, device="cpu").predict(TEST, progress=False)["label"]
     last = json.loads((folder / "metrics.jsonl").read_text().splitlines()[-1])
     accuracy = pytest.approx(100 * (predicted == TEST_LABELS).mean(), abs=1e-3)
-    assert run.summary["last_accuracy"] == last["test_accuracy"] == accuracy
-    assert run.summary["best_accuracy"] == run.summary["last10_accuracy"] == accuracy
-    assert last["test_accuracy"] > 95 and "network_test_accuracy" in last
+    assert run.summary["last_accuracy"] == accuracy and run.summary["last_accuracy"] > 95
+    alone = anne.train(**DATA, **QUICK, learner="network", balance_classes=True)
+    assert (run.summary["model"], alone.summary["model"]) == ("ensemble", "network")
+    assert (
+        last["test_accuracy"] == run.summary["network_accuracy"] == alone.summary["last_accuracy"]
+    )
+    for key in ("best_accuracy", "last10_accuracy"):
+        assert run.summary[key] == alone.summary[key]
     assert run.summary["learner"]["reason"] in run.summary["notes"]
     assert sum(run.summary["learner"]["shares"].values()) == pytest.approx(1, abs=0.02)
 
@@ -323,7 +328,8 @@ def test_pixels_respect_the_class_frequencies_and_resume_alike(tmp_path):
     options = QUICK | {"labels": labels, "test": test, "test_labels": truth, "epochs": 6}
     run = anne.train(x, **options, out=tmp_path)
     balanced = anne.train(x, **options, class_prior="equal").summary["last_accuracy"]
-    assert run.summary["last_accuracy"] > 84 > balanced == run.metrics[-1]["network_test_accuracy"]
+    assert run.summary["last_accuracy"] > 84 > balanced == run.metrics[-1]["test_accuracy"]
+    assert run.summary["model"] == "adjusted network"
     assert run.summary["per_class"][1]["recall"] > 15
     in_turns = anne.train(x, **options, method="ce", epoch_samples=120)
     assert in_turns.summary["last_accuracy"] > 84

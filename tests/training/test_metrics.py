@@ -21,7 +21,7 @@ def test_an_epoch_scores_the_selection_within_each_confidence_set():
         confidence=torch.tensor([0.875] * 5 + [0.5] * 3),
         k=torch.tensor([0, 0, 0, 0, 0, 40, 50, 90]),
     )
-    record = scorer.epoch_record(1, Epoch(0.1, 1.0, False, selection, {}), {})
+    record = scorer.epoch_record(1, Epoch(0.1, 1.0, False, selection, {}, torch.float32), {})
     assert (record["threshold"], record["mean_k"]) == (0.501, 60)
     keys = ("samples", "clean", "precision", "recall")
     assert [record[f"high_{key}"] for key in keys] == [5, 4, 75, 100]

@@ -12,6 +12,7 @@ from anne.methods.registry import METHODS
 from anne.models import build_network
 from anne.objectives.base import Batch, Draw
 from anne.training.optimiser import build_optimiser
+from anne.training.precision import backend_flags
 from anne.training.trainer import Trainer
 from tests.helpers import form_of
 from tests.training.test_train import images, same_weights
@@ -22,23 +23,23 @@ CPU = torch.device("cpu")
 def trainer(**choices):
     scale = torch.full((1, 1, 1), 100.0)
     feed = DeviceFeed(torch.tensor(images(24, (8, 8, 1))), ImageViews(scale, 1, True, "cutout"))
-    network = build_network("small-cnn", form_of((1, 8, 8)), 3, scale, scale)
+    is_pair = choices.get("method") == "dividemix"
+    network = build_network("small-cnn", form_of((1, 8, 8)), 3, scale, scale, pair=is_pair)
     chosen = {"epochs": 4, "batch_size": 8} | choices
     return Trainer(
         network, feed, torch.arange(24) % 3, resolve(chosen, form_of((1, 8, 8)), 24, 3, CPU)
     ), feed
 
 
-@pytest.mark.parametrize("method", ["anne", "rankmatch"])
-def test_three_attributes_are_the_whole_state(method):
-    (first, _), (second, _) = trainer(method=method), trainer(method=method)
+@pytest.mark.parametrize("optimiser", ["sgd", "adamw"])
+@pytest.mark.parametrize("method", ["anne", "rankmatch", "dividemix", "elr"])
+def test_the_state_is_all_that_the_next_epoch_needs(method, optimiser):
+    (first, _), (second, _) = (trainer(method=method, optimiser=optimiser) for _ in range(2))
     for epoch in range(2):
         first.run_epoch(epoch)
-    second.objective.load_state_dict(first.objective.state_dict())
-    second.optimiser.load_state_dict(copy.deepcopy(first.optimiser.state_dict()))
-    second.memory = dict(first.memory)
+    second.restore(copy.deepcopy(first.state()))
     ours, theirs = first.run_epoch(2), second.run_epoch(2)
-    assert torch.equal(ours.selection.confidence, theirs.selection.confidence)
+    assert method == "elr" or torch.equal(ours.selection.confidence, theirs.selection.confidence)
     assert same_weights(first.objective, second.objective)
 
 
@@ -49,6 +50,21 @@ def test_selection_sees_probabilities_averaged_over_epochs():
         selection = loop.run_epoch(epoch).selection
     average = 0.6 * seen[3] + 0.4 * (2 / 3 * seen[2] + 1 / 3 * seen[1])
     torch.testing.assert_close(selection.confidence, average.amax(dim=1))
+
+
+def test_the_last_partial_batch_can_be_dropped():
+    assert [trainer(batch_size=10, drop_last=drops)[0].steps for drops in (False, True)] == [3, 2]
+
+
+def test_a_gpu_computes_in_true_float32_and_gets_its_flags_back():
+    def flags():
+        cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+        return cudnn.benchmark, cudnn.allow_tf32, matmul.allow_tf32, cudnn.conv.fp32_precision
+
+    before = flags()
+    with backend_flags(torch.device("cuda"), benchmark=True):
+        assert flags() == (True, False, False, "ieee")
+    assert flags() == before == (False, True, False, "tf32")
 
 
 def test_a_feed_mixes_inputs_before_it_makes_their_views():
@@ -73,17 +89,21 @@ def test_a_step_stays_on_its_device_and_reads_nothing_back(method, shape, choice
     kind = torch.uint8 if is_image else torch.float32
     inputs = torch.empty(200, *shape[::-1], dtype=kind, device="meta")
     feed = DeviceFeed(inputs, form_of(shape).kind.views(settings, scale, scale))
-    network = build_network(settings.model, form_of(shape), 2, scale, scale)
-    objective = METHODS[method].objective(network, settings).to("meta")
+    kind = METHODS[method].objective
+    network = build_network(
+        settings.model, form_of(shape), 2, scale, scale, pair=kind.trains_a_pair
+    )
+    objective = kind(network, settings, 200).to("meta")
 
     random, labels = Randomness.seeded(CPU, 0), np.arange(200) % 2
     on_device = torch.tensor(labels, device="meta")
-    batches = [
-        Batch(next(feed.read(draw, random)), on_device, on_device.bool())
-        for draw in objective.plan(labels, labels == 0, (1, 200), random.host)
-    ]
+    clean, batches = np.tile(labels == 0, (len(network.members), 1)).squeeze(), []
+    for draw in objective.plan(labels, clean, (1, 200), random.host):
+        own = on_device[: len(draw.rows[0])]
+        chances = own.float()[:, None].repeat(1, 2)
+        batches.append(Batch(next(feed.read(draw, random)), own, own.bool(), own, chances))
     objective(batches, random.host).backward()
-    assert network.head.weight.grad.is_meta
+    assert all(member.head.weight.grad.is_meta for member in network.members)
 
 
 @pytest.mark.parametrize("precision", ["float32", "float16"])

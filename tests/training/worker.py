@@ -39,16 +39,15 @@ def rankmatch_has_the_whole_batch_s_gradient():
     for own in (slice(None), team.share(11)):
         torch.manual_seed(0)
         network = Network(nn.Linear(12, 4), nn.Linear(4, 3), torch.zeros(12), torch.ones(12))
-        model = RankMatch(network, ObjectiveOptions(rank_channels=1, nu=0.4))
+        model = RankMatch(network, ObjectiveOptions(rank_channels=1, nu=0.4), 11)
         whole = {}
         if own != slice(None):
             model, whole = (
                 DistributedDataParallel(model),
                 {"whole": lambda part: team.gather(part, 11)},
             )
-        model(
-            [Batch((inputs[own], inputs[own] / 2), given[own], clean[own], **whole)], random
-        ).backward()
+        columns = (part[own] for part in (given, clean, torch.arange(11), clean[:, None].float()))
+        model([Batch((inputs[own], inputs[own] / 2), *columns, **whole)], random).backward()
         gradients.append([parameter.grad for parameter in network.parameters()])
     torch.testing.assert_close(*gradients)
 

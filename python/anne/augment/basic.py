@@ -66,7 +66,9 @@ def mix_with_previous(inputs: Tensor, weight: float, random: Randomness) -> Tens
     """Mixes each sample, by `weight`, with the one before it. Token ids are picked, not blended."""
     previous = inputs.roll(1, 0)
     if inputs.dtype == torch.int64:
-        draws = torch.rand(inputs.shape, generator=random.device, device=inputs.device)
+        # A token's id and mask stay together.
+        shape = len(inputs), *[1] * (inputs.ndim - 2), inputs.shape[-1]
+        draws = torch.rand(shape, generator=random.device, device=inputs.device)
         return torch.where(draws < weight, inputs, previous)
     mixed = torch.lerp(previous.float(), inputs.float(), weight)
     return mixed if inputs.is_floating_point() else mixed.round().to(inputs.dtype)

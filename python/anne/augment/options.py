@@ -7,6 +7,15 @@ from anne.options import Fraction, NonNegativeFloat, NonNegativeInt, Options, Ra
 
 Crop = Literal["centre", "random", "resized"]
 Distortion = Literal["cutout", "autoaugment", "autoaugment-imagenet", "randaugment"]
+Operations = Literal["torchvision", "released"]
+Normalisation = Literal["data", "cifar10", "cifar100", "unit"]
+
+# The mean and deviation of each colour, for pixels from 0 to 1, as ANNE's authors have them.
+PIXEL_STATISTICS = {
+    "cifar10": ((0.4914, 0.4822, 0.4465), (0.2023, 0.1994, 0.2010)),
+    "cifar100": ((0.507, 0.487, 0.441), (0.267, 0.256, 0.276)),
+    "unit": ((0.0, 0.0, 0.0), (1.0, 1.0, 1.0)),
+}
 
 
 @dataclass(frozen=True)
@@ -19,6 +28,8 @@ class ViewOptions(Options):
     shift: NonNegativeInt = 4
     flip: bool = True
     strong_view: Distortion = "autoaugment"
+    augment_operations: Operations = "torchvision"
+    normalisation: Normalisation = "data"
     weak_noise: NonNegativeFloat = 0.1
     strong_noise: NonNegativeFloat = 0.3
     strong_dropout: Fraction = 0.2

@@ -2,7 +2,8 @@
 
 A torchvision transform makes one choice for a whole batch. Here each sample draws its own, and
 the samples whose sub-policies call for the same operation go through it together, each with its
-own magnitude. The policies, magnitudes and operations are those of torchvision.
+own magnitude. The policies, magnitudes and operations are those of torchvision, but for
+`RELEASED_OPERATIONS`.
 """
 
 from collections.abc import Callable
@@ -18,6 +19,7 @@ from torchvision.transforms import AutoAugment, AutoAugmentPolicy
 from torchvision.transforms.v2 import functional
 
 from anne.augment.basic import Randomness
+from anne.augment.options import Operations
 from anne.runtime.transfers import send_together
 
 # An operation takes a signed level per image: a ninth of its full strength for each step.
@@ -33,7 +35,8 @@ class Operation(NamedTuple):
 
 
 class BatchedAutoAugment:
-    def __init__(self, policy: str = "cifar10") -> None:
+    def __init__(self, policy: str = "cifar10", operations: Operations = "torchvision") -> None:
+        self._operations = RELEASED_OPERATIONS if operations == "released" else OPERATIONS
         sub_policies = AutoAugment(AutoAugmentPolicy(policy)).policies
         # Each table has a row for each of the two steps, and a column per sub-policy.
         steps = list(zip(*sub_policies, strict=True))
@@ -47,7 +50,7 @@ class BatchedAutoAugment:
         for names, chances, levels in zip(self._names, self._chances, self._levels, strict=True):
             applied = np.where(random.host.random(count) < chances[chosen], names[chosen], "")
             signed = (levels[chosen] * random.host.choice([-1, 1], count)).astype(np.float32)
-            changed = _apply(applied, signed, changed)
+            changed = _apply(applied, signed, changed, self._operations)
         return torch.empty_like(images).copy_(changed)  # in the memory layout that came
 
 
@@ -57,16 +60,19 @@ def rand_augment(images: Tensor, random: Randomness) -> Tensor:
     names = ["", *(name for name in OPERATIONS if name != "Invert")]
     for _ in range(2):
         signed = random.host.choice([-1, 1], len(images)) * 9 * (9 / 30)
-        changed = _apply(random.host.choice(names, len(images)), signed.astype(np.float32), changed)
+        chosen = random.host.choice(names, len(images))
+        changed = _apply(chosen, signed.astype(np.float32), changed, OPERATIONS)
     return torch.empty_like(images).copy_(changed)
 
 
-def _apply(names: NDArray[np.str_], levels: Levels, images: Tensor) -> Tensor:
+def _apply(
+    names: NDArray[np.str_], levels: Levels, images: Tensor, known: dict[str, Operation]
+) -> Tensor:
     """Each image after the operation that it names, if any."""
     # One sort makes each operation's images a slice, which is cheaper than a gather for each.
     order = np.argsort(names, kind="stable")
     kinds, starts = np.unique(names[order], return_index=True)
-    operations = [OPERATIONS[name] if name else _UNCHANGED for name in kinds]
+    operations = [known[name] if name else _UNCHANGED for name in kinds]
     size = images.shape[2], images.shape[3]
     parameters = [
         operation.parameters(own[:, None, None, None], size)
@@ -135,15 +141,26 @@ def _affine_maps(kind: str, levels: Levels, image_size: Size) -> NDArray[np.floa
     return maps * 2 / size[:, None]
 
 
-def _warp(images: Tensor, maps: Tensor) -> Tensor:
-    """Reads each pixel from the nearest to an affine map of its place; black from outside."""
+def _source_grid(images: Tensor, maps: Tensor) -> Tensor:
+    """Where each pixel is read from, with the image's edges at −1 and 1."""
     height, width = images.shape[2:]
     # By columns rather than by a matrix product, which a GPU may round to fewer bits.
     columns = maps[:, None, None].unbind(-1)
     x = torch.arange(width, device=images.device).view(-1, 1) - (width - 1) / 2
     y = torch.arange(height, device=images.device).view(-1, 1, 1) - (height - 1) / 2
-    grid = columns[0] * x + (columns[1] * y + columns[2])
+    return columns[0] * x + (columns[1] * y + columns[2])
+
+
+def _warp(images: Tensor, maps: Tensor) -> Tensor:
+    """Reads each pixel from the nearest to an affine map of its place; black from outside."""
+    grid = _source_grid(images, maps)
     return grid_sample(images.float(), grid, "nearest", align_corners=False).to(torch.uint8)
+
+
+def _warp_on_grey(mode: str, images: Tensor, maps: Tensor) -> Tensor:
+    grid = _source_grid(images, maps)
+    read = grid_sample(images.float(), grid, mode, "border", align_corners=False).clamp_(0, 255)
+    return read.round_().masked_fill_((grid.abs() > 1).any(dim=-1)[:, None], 128).to(torch.uint8)
 
 
 _UNCHANGED = Operation(lambda images, _: images)
@@ -160,5 +177,17 @@ OPERATIONS: dict[str, Operation] = {
     **{
         kind: Operation(_warp, partial(_affine_maps, kind))
         for kind in ("Rotate", "ShearX", "ShearY", "TranslateX", "TranslateY")
+    },
+}
+# ANNE's authors rotate anticlockwise only, shear bicubically, and fill with grey.
+RELEASED_OPERATIONS = OPERATIONS | {
+    "Rotate": Operation(
+        partial(_warp_on_grey, "nearest"),
+        lambda levels, size: _affine_maps("Rotate", np.abs(levels), size),
+    ),
+    **{
+        name + axis: Operation(partial(_warp_on_grey, mode), partial(_affine_maps, name + axis))
+        for name, mode in (("Shear", "bicubic"), ("Translate", "nearest"))
+        for axis in "XY"
     },
 }

@@ -14,7 +14,7 @@ from anne.augment.basic import (
     mix_with_previous,
     scale_brightness,
 )
-from anne.augment.options import Distortion
+from anne.augment.options import Distortion, Operations
 
 View = Literal["plain", "weak", "strong"]
 
@@ -55,10 +55,33 @@ class TokenViews:
         return mix_with_previous(inputs, 1 - self.share, random) if view == "strong" else inputs
 
 
+@dataclass(frozen=True)
+class SequenceViews:
+    """The strong view masks some of the B×F×L tokens. A model is read at the first or the last."""
+
+    share: float
+
+    def __call__(self, inputs: Tensor, view: View, random: Randomness) -> Tensor:
+        if view != "strong":
+            return inputs
+        places = inputs[:, 1].cumsum(dim=1)
+        draws = torch.rand(places.shape, generator=random.device, device=inputs.device)
+        masked = inputs.clone()
+        masked[:, 1] *= (draws >= self.share) | (places == 1) | (places == places[:, -1:])
+        return masked
+
+
 class ImageViews:
     """A random crop and flip of uint8 N×C×H×W images; the strong view adds a distortion."""
 
-    def __init__(self, mean: Tensor, shift: int, flip: bool, strong: Distortion) -> None:
+    def __init__(
+        self,
+        mean: Tensor,
+        shift: int,
+        flip: bool,
+        strong: Distortion,
+        operations: Operations = "torchvision",
+    ) -> None:
         self._mean, self._shift, self._flip = mean, shift, flip
         self._distort: Callable[[Tensor, Randomness], Tensor] = self._dim_and_cut
         if strong != "cutout":
@@ -66,7 +89,8 @@ class ImageViews:
             from anne.augment.policy import BatchedAutoAugment, rand_augment
 
             policy = "cifar10" if strong == "autoaugment" else "imagenet"
-            self._distort = rand_augment if strong == "randaugment" else BatchedAutoAugment(policy)
+            is_random = strong == "randaugment"
+            self._distort = rand_augment if is_random else BatchedAutoAugment(policy, operations)
 
     def __call__(self, inputs: Tensor, view: View, random: Randomness) -> Tensor:
         if view != "plain":

@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 import torch
 
-from anne.benchmarking.grid import make_grid
+from anne.benchmarking.cells import read_cells
+from anne.benchmarking.grid import make_grid, without_noisy_columns
 from anne.benchmarking.markup import as_text
 from anne.benchmarking.preflight import check_data
 from anne.benchmarking.report import check_folder, report
@@ -99,6 +100,8 @@ def benchmark(
     jobs = [] if only_reports else make_grid(sources, *axes, settings, where.type, folder)
     check_data([job for job in jobs if job.lacks_runs(folder, numbers)])
     cells = [job.cell for job in jobs]
+    all_cells = [*read_cells(folder), *cells]
+    jobs = [without_noisy_columns(job, all_cells) for job in jobs]
     if not numbers:  # A recipe that ran on another device, or copy of its data, is not "not run".
         begun = {result.cell.recipe for result in read_results(folder)}
         cells = [cell for cell in cells if cell.recipe is None or cell.recipe not in begun]

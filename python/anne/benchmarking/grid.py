@@ -82,6 +82,16 @@ def make_grid(
     return list(jobs.values())
 
 
+def without_noisy_columns(job: Job, cells: Sequence[Cell]) -> Job:
+    """A column that is one cell's labels must not be an input of another on the same table."""
+    if job.sources.labels is not None:  # Then those columns are in the table of labels.
+        return job
+    noises = {cell.noise for cell in cells if cell.digests == job.cell.digests}
+    columns = (parse_noise(noise).column for noise in sorted(noises - {"none", job.cell.noise}))
+    ignored = [*job.sources.columns.ignored, *filter(None, columns)]
+    return replace(job, sources=replace(job.sources, ignore_column=ignored))
+
+
 def _find_recipes(names: Sequence[str]) -> list[Recipe]:
     recipes = []
     for name in names:

@@ -54,7 +54,8 @@ TestLabels = Annotated[str | None, option("TABLE", "The labels of the test data.
 Holdout = Annotated[float | None, option("SHARE", "Score on this share of DATA, such as 0.1.")]
 Variant = Annotated[str | None, option("NAME", "auto (the default), paper or released.")]
 Model = Annotated[
-    str | None, option("NAME", "mlp, small-cnn, preact-resnet18, vgg19-bn or any of timm's.")
+    str | None,
+    option("NAME", "mlp, small-cnn, preact-resnet18, vgg19-bn, any of timm's, or a text model."),
 ]
 Epochs = Annotated[int | None, option("N", "Default: by network and data.")]
 Limit = Annotated[int | None, option("N", "Train on only N samples.")]

@@ -7,19 +7,30 @@ from typer import Argument, Option
 
 from anne.cli.options import (
     DATA_HELP,
+    Assignments,
     Device,
+    Epochs,
+    Holdout,
     IdColumn,
     IgnoreColumn,
     LabelColumn,
     Labels,
+    Limit,
+    Model,
+    Test,
+    TestLabels,
     TextColumn,
+    TrainingEncoder,
+    TrueLabelColumn,
+    Variant,
     Verified,
     Votes,
+    chosen_settings,
     option,
 )
 from anne.cli.stopping import is_lead, resumable
-from anne.errors import InputError
 from anne.methods.recipes import find_recipe
+from anne.runs.wording import describe_model
 
 
 def train(
@@ -39,46 +50,32 @@ def train(
     ignore_column: IgnoreColumn = None,
     verified: Verified = None,
     votes: Votes = None,
-    encoder: Annotated[
-        str | None,
-        option("NAME", "Train on this model's embeddings, or none. Default for photos: DINOv2."),
-    ] = None,
-    true_label_column: Annotated[
-        str | None, option("NAME", "A column of right labels, only to score the selection.")
-    ] = None,
-    test: Annotated[
-        str | None, option("DATA", "Data to score on, or none. Default: DATA's test split.")
-    ] = None,
-    test_labels: Annotated[str | None, option("TABLE", "The labels of the test data.")] = None,
-    holdout: Annotated[
-        float | None, option("SHARE", "Score on this share of DATA, such as 0.1.")
-    ] = None,
+    encoder: TrainingEncoder = None,
+    true_label_column: TrueLabelColumn = None,
+    test: Test = None,
+    test_labels: TestLabels = None,
+    holdout: Holdout = None,
     method: Annotated[
         str | None,
         option(
             "NAME",
-            "Default: anne. Others include rankmatch, ssr, aknn, fine, small-loss, and ce for "
-            "plain training.",
+            "Default: anne. Others: rankmatch, ssr, aknn, fine, small-loss, dividemix, gce, elr, "
+            "and ce for plain training.",
         ),
     ] = None,
-    variant: Annotated[str | None, option("NAME", "auto (the default), paper or released.")] = None,
+    variant: Variant = None,
     recipe: Annotated[
         str | None, option("NAME", "Settings to start from: one of `anne recipes`, or a TOML file.")
     ] = None,
-    model: Annotated[
-        str | None,
-        option("NAME", "mlp, small-cnn, preact-resnet18, vgg19-bn or any of timm's."),
-    ] = None,
+    model: Model = None,
     noise: Annotated[
-        str | None, option("KIND:RATE", "Corrupt labels: sym:R, asym:R, idn:R or open:R,R.")
+        str | None,
+        option("KIND:RATE", "Noisy labels: sym:R, asym:R, idn:R, open:R,R or column:NAME."),
     ] = None,
-    epochs: Annotated[int | None, option("N", "Default: by network and data.")] = None,
-    limit: Annotated[int | None, option("N", "Train on only N samples.")] = None,
+    epochs: Epochs = None,
+    limit: Limit = None,
     seed: Annotated[int | None, option("N", "Default: 0.")] = None,
-    assignments: Annotated[
-        list[str] | None,
-        option("KEY=VALUE", "Change any setting, such as lr=0.01. May be repeated.", "--set"),
-    ] = None,
+    assignments: Assignments = None,
     device: Device = None,
     resume: Annotated[
         bool, Option("--resume", help="Go on with the run in --out, if there is one.")
@@ -96,11 +93,7 @@ def train(
         "limit": limit,
         "seed": seed,
     }
-    choices: dict[str, Any] = {key: value for key, value in flags.items() if value is not None}
-    for key, value in map(_parse_assignment, assignments or []):
-        if flags.get(key) is not None:
-            raise InputError(f"Both --{key} and --set {key} are given. Keep one.")
-        choices[key] = value
+    choices = chosen_settings(flags, assignments)
 
     with resumable():
         from anne.methods import settings
@@ -134,13 +127,6 @@ def train(
     print(f"The run is in {out}.")
 
 
-def _parse_assignment(text: str) -> tuple[str, str | None]:
-    key, equals, value = (part.strip() for part in text.partition("="))
-    if not (key and equals):
-        raise InputError(f"--set {text}: write KEY=VALUE, such as lr=0.01.")
-    return key.lower().replace("-", "_"), None if value.lower() == "none" else value
-
-
 def _describe_published(name: str) -> str | None:
     recipe = find_recipe(name)
     if "best_accuracy" not in recipe.published:
@@ -156,12 +142,16 @@ def describe(summary: dict[str, Any]) -> list[str]:
     lines = []
     if "scored_on" in summary:
         caveat = " against noisy labels" if summary["scored_on"] == "holdout" else ""
-        is_an_epoch = "learner" not in summary and "class_bias" not in summary
-        best = f" (best epoch {summary['best_accuracy']:.2f}%)" * is_an_epoch
-        lines.append(
-            f"{summary['scored_on'].capitalize()} accuracy{caveat}: "
-            f"{summary['last_accuracy']:.2f}%{best}."
-        )
+        score = f"{summary['scored_on'].capitalize()} accuracy{caveat}: "
+        score += f"{summary['last_accuracy']:.2f}%"
+        best = f"(best epoch {summary['best_accuracy']:.2f}%)"
+        if summary["model"] == "network":
+            lines.append(f"{score} {best}.")
+        else:
+            lines.append(
+                f"{score}, by the {describe_model(summary)}. The network that {summary['method']} "
+                f"trained scores {summary['network_accuracy']:.2f}% {best}."
+            )
     if "per_class" in summary:
         lines += _describe_classes(summary)
     if "last_ilsvrc12_top5" in summary:

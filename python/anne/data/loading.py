@@ -76,10 +76,16 @@ class Sources:
 
 
 def load(
-    sources: Sources, *, seed: int = 0, tests_need_labels: bool = True, **request: Any
+    sources: Sources,
+    *,
+    seed: int = 0,
+    tests_need_labels: bool = True,
+    noisy_column: str | None = None,
+    **request: Any,
 ) -> Loaded:
     """The data with its test sets: the one that is named, else those that come with it.
 
+    With `noisy_column`, the data has that column's labels, and the label column's as its truth.
     Other keywords are the fields of `Request`.
     """
     wants_none = isinstance(sources.test, str) and sources.test.lower() == "none"
@@ -87,7 +93,11 @@ def load(
     if sources.test_labels is not None and (wants_none or (sources.test is None and not splits)):
         raise InputError("--test-labels needs the data that they belong to: give --test too.")
     load_data = load_one if sources.votes is None else _load_with_votes
-    data = load_data(sources, seed=seed, **request)
+    training = sources
+    if noisy_column is not None:
+        truth = sources.true_label_column or sources.label_column or "label"
+        training = replace(sources, label_column=noisy_column, true_label_column=truth)
+    data = load_data(training, seed=seed, **request)
 
     def load_test(source: Any, labels: Any, split: str | None = None) -> Dataset:
         columns = replace(sources.columns, is_test=True, true_label=None)

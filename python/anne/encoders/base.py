@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from anne.data.inputs.base import Inputs
-from anne.data.inputs.features import Features
+from anne.data.inputs.network import NetworkInputs
 
 Vectors: TypeAlias = NDArray[np.float32]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
@@ -16,7 +16,7 @@ Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 @dataclass(frozen=True, eq=False)
 class Encoded:
-    features: Features
+    features: NetworkInputs
     """In input order."""
     digests: list[bytes] | None = None
     """The inputs' own, where the cache needed them."""

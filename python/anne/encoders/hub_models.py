@@ -1,7 +1,6 @@
 """Loading the image and text models of transformers."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -13,6 +12,7 @@ from anne.data.inputs.texts import Texts
 from anne.encoders.model_files import ModelFiles, blaming
 from anne.errors import InputError, some
 from anne.runtime.devices import pick_device
+from anne.runtime.progress import quiet_transformers
 
 _MAIN_INPUTS = {Images.kind: "pixel_values", Texts.kind: "input_ids"}
 
@@ -46,7 +46,7 @@ def load_tokenizer(files: ModelFiles) -> Any:
 def _local_first(
     name: str, revision: str | None, read: Callable[[dict[str, Any]], Loaded]
 ) -> Loaded:
-    with blaming(name, "cannot be loaded"), _quiet():
+    with blaming(name, "cannot be loaded"), quiet_transformers():
         options = {"revision": revision, "trust_remote_code": False}
         try:  # Without asking the Hub, so that a machine that is offline does not wait for it.
             return read(options | {"local_files_only": True})
@@ -94,20 +94,3 @@ def _load_tokenizer(name: str, options: dict[str, Any]) -> Any:
         raise FileNotFoundError("its tokenizer's files are missing")
     tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
     return tokenizer
-
-
-@contextmanager
-def _quiet() -> Iterator[None]:
-    """Without the loading bar, and the table of a classifier's weights that go unused."""
-    from transformers.utils import logging
-
-    log: Any = logging
-    level, had_bars = log.get_verbosity(), log.is_progress_bar_enabled()
-    log.set_verbosity_error()
-    log.disable_progress_bar()
-    try:
-        yield
-    finally:
-        log.set_verbosity(level)
-        if had_bars:
-            log.enable_progress_bar()

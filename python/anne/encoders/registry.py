@@ -12,6 +12,7 @@ from anne.encoders.base import Arrays, Encoder
 from anne.encoders.ngrams import NgramEncoder
 from anne.encoders.pretrained import PretrainedEncoder
 from anne.encoders.records import NumberColumns, RecordEncoder
+from anne.encoders.tokenizer import TokenizerEncoder
 from anne.errors import InputError
 
 ENCODERS: dict[str, type[Encoder]] = {
@@ -54,4 +55,6 @@ def means_no_encoder(name: str | os.PathLike[str] | None) -> bool:
 
 
 def restore_encoder(about: dict[str, Any], arrays: Arrays) -> Encoder:
+    if about["name"] == TokenizerEncoder.name:
+        return TokenizerEncoder.restore(about, arrays)
     return ENCODERS.get(about["name"], PretrainedEncoder).restore(about, arrays)

@@ -2,6 +2,7 @@
 
 import math
 import os
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -28,7 +29,8 @@ from anne.inference.photo_network import PhotoNetwork
 from anne.models import CUSTOM, build_network
 from anne.models.blend import BLEND, blend_like
 from anne.models.foreign import accepts
-from anne.runtime.devices import pick_device
+from anne.models.transformers_models import name_outputs, text_classifier_like
+from anne.runtime.devices import pick_device, true_float32
 from anne.runtime.files import check_new
 from anne.runtime.progress import counting, say, showing
 
@@ -108,6 +110,11 @@ class Classifier:
             InputError: if the model cannot be converted, or the export differs from it.
         """
         check_new(path := Path(out).expanduser(), ".onnx")
+        if self._card.token_sequences:
+            raise InputError(
+                "A fine-tuned text model has no ONNX form here. Serve it with anne.load, or save "
+                "it for transformers with classifier.model.body.module.save_pretrained(FOLDER)."
+            )
         from anne.inference.exporting.api import export_onnx
 
         card, encoder = self._card, self._restored_encoder()
@@ -142,7 +149,8 @@ class Classifier:
         cropper = Cropper(card.input_shape, share=card.crop_share)
         size = max(1, min(512, _VALUES_IN_A_BATCH // math.prod(card.input_shape)))
         probs = []
-        with torch.no_grad(), counting("Predicting", len(fitted)) as advance:
+        exact = true_float32() if device.type == "cuda" else nullcontext()
+        with torch.no_grad(), exact, counting("Predicting", len(fitted)) as advance:
             for batch in plain_batches(fitted, cropper, size, device):
                 probs.append(self._network(batch).softmax(dim=1).cpu())
                 advance(len(batch))
@@ -202,11 +210,16 @@ def load(
             network = blend_like(weights)
         else:
             scaling = weights["mean"], weights["deviation"]
+            if card.transformers_config:
+                model = text_classifier_like(card.transformers_config)
             named = card.model if model is None else model
-            network = build_network(named, card.form, len(card.classes), *scaling)
+            network = build_network(
+                named, card.form, len(card.classes), *scaling, pair=card.is_pair
+            )
     try:
         network.load_state_dict(weights)
     except RuntimeError as error:
         cause = " ".join(str(error).split())[:300]
         raise InputError(f"The weights in {path} do not fit the network. {cause}") from error
+    name_outputs(network, card.classes)
     return Classifier(network.to(where), card)

@@ -12,6 +12,7 @@ from torch import Tensor
 from anne.data.inputs.features import Features, Tokens
 from anne.data.inputs.images import Images
 from anne.data.inputs.network import Form
+from anne.data.inputs.sequences import TokenSequences
 from anne.data.inputs.tensors import ImageTensors
 from anne.data.pixel_rule import PixelRule
 from anne.data.readers.request import Layout
@@ -20,6 +21,7 @@ from anne.encoders.base import Arrays, Encoder, nested
 from anne.encoders.records import NumberColumns, columns_in
 from anne.errors import InputError
 from anne.runtime.tensor_file import pack, read_about, read_tensors
+from anne.storage import upgrade
 
 FORMAT_VERSION = 1
 MODEL_FILE = "model.safetensors"
@@ -46,6 +48,11 @@ class ModelCard:
     """The height and width that the images of an encoder shared in training."""
     pixel_ranges: dict[str, list[float]] | None = None
     """The state of the images' `PixelRule`."""
+    is_pair: bool = False
+    """Whether there are two networks of this `model`, which predict together."""
+    token_sequences: bool = False
+    transformers_config: dict[str, Any] | None = None
+    """Of a text model that was given by its name."""
 
     @classmethod
     def of(cls, model: str, form: Form, encoder: Encoder | None, **others: Any) -> Self:
@@ -55,6 +62,7 @@ class ModelCard:
             model,
             form.shape,
             float_images=form.kind is ImageTensors,
+            token_sequences=form.kind is TokenSequences,
             integer_inputs=form.kind is Tokens,
             encoder=about,
             encoder_arrays=arrays,
@@ -64,6 +72,8 @@ class ModelCard:
 
     @property
     def form(self) -> Form:
+        if self.token_sequences:
+            return Form(TokenSequences, self.input_shape)
         if self.float_images or self.integer_inputs:
             return Form(ImageTensors if self.float_images else Tokens, self.input_shape)
         return Form(Images if len(self.input_shape) == 3 else Features, self.input_shape)
@@ -88,7 +98,8 @@ def serialise(card: ModelCard, weights: Mapping[str, Tensor]) -> bytes:
     about = {field.name: getattr(card, field.name) for field in fields(card)}
     arrays = about.pop("encoder_arrays") or {}
     tensors = {_ENCODER + key: torch.tensor(array) for key, array in arrays.items()}
-    return pack({**weights, **tensors}, {"format_version": FORMAT_VERSION} | about)
+    versions = {"format_version": FORMAT_VERSION, "network_revision": upgrade.NETWORK_REVISION}
+    return pack({**weights, **tensors}, versions | about)
 
 
 def read_model(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
@@ -102,6 +113,7 @@ def read_model(path: Path) -> tuple[ModelCard, dict[str, Tensor]]:
         arrays = {key: tensors.pop(key).numpy() for key in [*tensors] if key.startswith(_ENCODER)}
         known = {key.name: about[key.name] for key in fields(ModelCard) if key.name in about}
         known |= {"input_shape": tuple(about["input_shape"])}
+        known |= {"model": upgrade.network_name(about["model"], about)}
         card = replace(ModelCard(**known), encoder_arrays=nested(arrays, _ENCODER))
         return card, tensors | {key: tensors[key] for key in ("mean", "deviation")}
     except InputError:

@@ -12,10 +12,11 @@ from anne.data.inputs.features import Features
 from anne.data.inputs.network import Form, NetworkInputs
 from anne.errors import InputError
 from anne.methods.registry import METHODS, as_chosen
+from anne.methods.schedule import schedule_preset
 from anne.methods.settings import Settings
 from anne.models import is_from_timm
 from anne.objectives.base import objective_preset
-from anne.selection.options import Variant, selection_preset
+from anne.selection.options import selection_preset
 
 # Held-out rows say little below these.
 _LEAST_ROWS, _LEAST_ROWS_IN_CLASS = 100, 5
@@ -90,8 +91,8 @@ def resolve(
         | ({} if is_pinned else form.kind.default_views(model, form.shape))
         | selection_preset(choices, samples / classes)
         | objective_preset(chosen.variant)
-        | _loop_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
-        | ({} if chosen.variant == "auto" else method.published)
+        | schedule_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
+        | method.preset(chosen.variant, Settings)
     )
     if is_pinned:
         defaults["warmup"] = 0
@@ -121,6 +122,8 @@ def _learner_preset(
             f"learner={chosen.learner} needs vectors, texts or records, the network mlp, and at "
             f"least {_LEAST_ROWS} samples and {_LEAST_ROWS_IN_CLASS} for each class on average."
         )
+    if chosen.learner == "auto" and METHODS[chosen.method].objective.trains_a_pair:
+        raise InputError(f"learner=auto takes one network, and {chosen.method} trains two.")
     is_plain = (chosen.variant, chosen.recipe) == ("auto", None) and "model" not in choices
     is_free = is_plain and chosen.method == "anne" and has_vectors
     preset: dict[str, Any] = {"learner": "auto" if is_free and has_rows and fits else "network"}
@@ -132,18 +135,6 @@ def _learner_preset(
     elif is_plain and not has_vectors and not {"learner", "balance_classes"} & set(choices):
         preset["class_prior"] = "auto"
     return preset
-
-
-def _loop_preset(variant: Variant, epochs: int) -> dict[str, Any]:
-    if variant != "auto":
-        return {"warmup": epochs // 10, "warmup_method": "ce" if variant == "paper" else "ssr"}
-    # A relabelled mistake is trained on and so confirms itself: relabel late, and steadily.
-    return {
-        "warmup": min(epochs // 4, 30),
-        "warmup_method": "ssr",
-        "warmup_relabels": False,
-        "probs_memory": 0.7,
-    }
 
 
 def _default_schedule(model: str, samples: int, device: torch.device) -> dict[str, Any]:

@@ -6,23 +6,25 @@ from typing import Any
 
 from torch import Tensor
 
+from anne.augment.views import View
 from anne.errors import InputError
 from anne.objectives.base import Objective, ObjectiveOptions
-from anne.objectives.cross_entropy import CrossEntropy
+from anne.objectives.dividemix import DivideMix
 from anne.objectives.rankmatch import RankMatch
 from anne.objectives.ssr import MixUpWithConsistency
+from anne.objectives.supervised import CrossEntropy, EarlyLearning, GeneralizedCrossEntropy
 from anne.selection.anne import select_anne
 from anne.selection.options import SelectionOptions, selection_preset
 from anne.selection.rankmatch import select_rankmatch
 from anne.selection.restore import keep_labels
-from anne.selection.small_loss import select_small_loss
+from anne.selection.small_loss import select_dividemix, select_small_loss
 from anne.selection.ssr import select_ssr
-from anne.selection.types import Selection, Selector, SelectorInput
+from anne.selection.types import SelectFunction, Selection, SelectorInput
 
 
 @dataclass(frozen=True)
 class Method:
-    selector: Selector | None  # None trusts every label
+    selector: SelectFunction | None  # None trusts every label
     objective: type[Objective]
     settings: tuple[str, ...] = ()
     """Those of `SelectionOptions` that its selector reads, beside the ones that all do."""
@@ -30,6 +32,15 @@ class Method:
     """The settings that make it what it is, whatever the variant or the user says."""
     published: dict[str, Any] = field(default_factory=dict)
     """Where its `paper` and `released` variants depart from ANNE's."""
+    defaults: dict[str, Any] = field(default_factory=dict)
+    """Where every variant of it departs from ANNE's."""
+    view: View = "weak"
+    """That of the inputs whose features and probabilities its selector gets."""
+
+    def preset(self, variant: str, options: Any) -> dict[str, Any]:
+        """Its own defaults in this variant, for the fields of a class of options."""
+        own = self.defaults | ({} if variant == "auto" else self.published)
+        return {each.name: own[each.name] for each in fields(options) if each.name in own}
 
     def select(self, samples: SelectorInput, options: SelectionOptions) -> Selection[Tensor] | None:
         if self.selector is None:
@@ -40,6 +51,7 @@ class Method:
         return keep_labels(selection, samples, samples.verified)
 
 
+WITHOUT_RESTORING = {"kappa": None, "small_class_votes": None}
 _VOTE = ("kmin", "kmin_factor", "kmin_high", "kmin_high_factor", "kmax", "balance_votes")
 _FINE = ("gamma_e", "fine_score")
 _SCV = ("confidence_voting", "confident_share", "confident_of", "confident_above")
@@ -51,7 +63,7 @@ METHODS = {
     "anne": Method(
         select_anne,
         MixUpWithConsistency,
-        (*_VOTE, *_FINE, "neighbours", "fine_fit", "high_rule", "low_rule"),
+        (*_VOTE, *_FINE, "otsu", "neighbours", "fine_fit", "high_rule", "low_rule"),
     ),
     "rankmatch": Method(
         select_rankmatch,
@@ -63,16 +75,25 @@ METHODS = {
     "aknn": Method(
         select_anne,
         MixUpWithConsistency,
-        _VOTE,
+        (*_VOTE, "otsu"),
         fixed={"low_rule": "aknn", "high_rule": "aknn", "neighbours": "all"},
     ),
     "fine": Method(
         select_anne,
         MixUpWithConsistency,
-        _FINE,
+        (*_FINE, "otsu"),
         fixed={"low_rule": "fine", "high_rule": "fine", "fine_fit": "all"},
     ),
     "small-loss": Method(select_small_loss, MixUpWithConsistency),
+    "dividemix": Method(
+        select_dividemix,
+        DivideMix,
+        defaults=WITHOUT_RESTORING
+        | {"warmup_method": "ce", "probs_memory": 0, "mixup_alpha": 4, "diversity_weight": 1},
+        view="plain",
+    ),
+    "gce": Method(None, GeneralizedCrossEntropy),
+    "elr": Method(None, EarlyLearning),
     "ce": Method(None, CrossEntropy),
 }
 

@@ -38,11 +38,14 @@ def select(
 ) -> Selection[Any]:
     """Decides which samples to train on, and with which labels.
 
+    It has no memory and no warm-up. In a training loop, use `anne.Selector`.
+
     Args:
         features: N×d, a NumPy array or a tensor on any device.
         labels: the N given labels, integers or names.
         probs: N×C class probabilities.
-        method: "anne", "rankmatch", "ssr", "aknn", "fine" or "small-loss".
+        method: "anne", "rankmatch", "ssr", "aknn", "fine", "small-loss", "dividemix", or one of
+            your own.
         classes: the label of each column of `probs`. By default integer labels are column
             numbers, and other labels are taken in sorted order.
         plain_probs: the probabilities of unaugmented inputs, which `kappa` reads; by default
@@ -58,31 +61,41 @@ def select(
         caller's own; names come back as a NumPy array.
     """
     selector = find_method(method, must_select=True)
+    given = label_vector(labels, "labels")
+    samples, names = selector_input(features, given, probs, plain_probs, classes, seed, group)
+    options = SelectionOptions.check(options)
+    preset = selection_preset(options, len(given) / len(names))
+    preset |= selector.preset(preset["variant"], SelectionOptions)
+    for note in unhonoured(method, preset["variant"], options):
+        warnings.warn(note, stacklevel=2)
+
+    selection = selector.select(samples, SelectionOptions(**preset | options))
+    assert selection is not None
+    samples.team.agree(selection.clean)  # Unlike machines may round a mixture differently.
+    return for_caller(selection, names, as_tensors=isinstance(features, Tensor))
+
+
+def selector_input(
+    features: Any,
+    labels: NDArray[np.object_],
+    probs: Any,
+    plain_probs: Any,
+    classes: Any,
+    seed: int,
+    group: Any,
+) -> tuple[SelectorInput, NDArray[Any]]:
+    """A caller's arguments as tensors on the features' device, and the label of each column."""
     vectors = _matrix(features, "features", finite_matrix)
-    probabilities = _probabilities(probs, "probs", vectors)
-    plain = probabilities
+    plain = probabilities = _probabilities(probs, "probs", vectors)
     if plain_probs is not None:
         plain = _probabilities(plain_probs, "plain_probs", vectors)
     if plain.shape != probabilities.shape:
         raise InputError(
             f"plain_probs has {plain.shape[1]} columns, but probs has {probabilities.shape[1]}."
         )
-    count, width = probabilities.shape
-    columns, names = _columns(labels, classes, count, width)
-    options = SelectionOptions.check(options)
-    preset = selection_preset(options, count / width)
-    for note in unhonoured(method, preset["variant"], options):
-        warnings.warn(note, stacklevel=2)
-
-    team = Team.of(group)
+    columns, names = _columns(labels, classes, *probabilities.shape)
     given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
-    selection = selector.select(
-        SelectorInput(vectors, given, probabilities, plain, seed, team),
-        SelectionOptions(**preset | options),
-    )
-    assert selection is not None
-    team.agree(selection.clean)  # Unlike machines may round a mixture differently.
-    return _for_caller(selection, names, as_tensors=isinstance(features, Tensor))
+    return SelectorInput(vectors, given, probabilities, plain, seed, Team.of(group)), names
 
 
 def _matrix(array: Any, name: str, check: Callable[[Tensor, str], object]) -> Tensor:
@@ -109,10 +122,9 @@ def _probabilities(array: Any, name: str, features: Tensor) -> Tensor:
 
 
 def _columns(
-    labels: Any, classes: Any, count: int, width: int
+    given: NDArray[np.object_], classes: Any, count: int, width: int
 ) -> tuple[NDArray[np.int64], NDArray[Any]]:
     """Each label's column of the probabilities, and each column's label."""
-    given = label_vector(labels, "labels")
     if len(given) != count:
         raise InputError(f"labels has {len(given)} entries, but features has {count} rows.")
     columns, names = number_classes(given, classes, width)
@@ -121,7 +133,7 @@ def _columns(
     return columns, pd.Series(names).to_numpy()
 
 
-def _for_caller(
+def for_caller(
     selection: Selection[Tensor], names: NDArray[Any], *, as_tensors: bool
 ) -> Selection[Any]:
     result: Selection[Any] = selection

@@ -9,21 +9,21 @@ from anne.data.labels.noise import parse_noise
 from anne.errors import InputError
 from anne.methods.recipes import find_recipe
 from anne.methods.registry import find_method
+from anne.methods.schedule import ScheduleOptions
 from anne.objectives.base import ObjectiveOptions
 from anne.options import (
     Fraction,
     NonNegativeFloat,
-    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     Range,
     Share,
 )
-from anne.selection.options import SelectionOptions, Variant
+from anne.selection.options import Variant
 
 
 @dataclass(frozen=True)
-class Settings(SelectionOptions, ObjectiveOptions, ViewOptions):
+class Settings(ScheduleOptions, ObjectiveOptions, ViewOptions):
     """The values here are the paper's for CIFAR. `defaults.py` has those that suit a run."""
 
     method: str = "anne"
@@ -42,11 +42,9 @@ class Settings(SelectionOptions, ObjectiveOptions, ViewOptions):
 
     epochs: PositiveInt = 300
     epoch_samples: Annotated[int, Range(4)] | None = None
-    warmup: NonNegativeInt = 0
-    warmup_method: Literal["ce", "ssr"] = "ce"
-    warmup_relabels: bool = True
-    probs_memory: Fraction = 0.0
     batch_size: Annotated[int, Range(2)] = 128  # BatchNorm needs two
+    drop_last: bool = False
+    optimiser: Literal["sgd", "adamw"] = "sgd"
     lr: PositiveFloat = 0.02
     final_lr_share: Share = 0.02
     lr_steps: tuple[PositiveInt, ...] | None = None
@@ -56,6 +54,7 @@ class Settings(SelectionOptions, ObjectiveOptions, ViewOptions):
 
     workers: Annotated[int, Range(0, 256)] | None = None
     precision: Literal["auto", "float32", "bfloat16", "float16"] = "auto"
+    cudnn_benchmark: bool = False
     compile: bool = False
     tensorboard: bool = False
 
@@ -72,6 +71,8 @@ def with_recipe(choices: Mapping[str, Any]) -> tuple[dict[str, Any], str | None]
         raise InputError(f"The recipe {recipe.name}: {error}") from None
     if choices.get("model", settings.get("model")) != settings.get("model"):
         settings.pop("pretrained", None)  # It was said of the recipe's own network.
+    if choices.get("pretrained"):
+        settings.pop("normalisation", None)  # Such weights expect their own.
     return settings | choices, recipe.data
 
 

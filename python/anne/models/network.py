@@ -12,13 +12,18 @@ class Network(nn.Module):
     mean: Tensor
     deviation: Tensor
     takes_integers = False
-    """Token ids pass unscaled."""
+    """Whether inputs pass unscaled, as token ids must."""
 
     def __init__(self, body: nn.Module, head: nn.Linear, mean: Tensor, deviation: Tensor) -> None:
         super().__init__()
         self.register_buffer("mean", mean.clone())
         self.register_buffer("deviation", deviation.clone())
         self.body, self.head = body, head
+
+    @property
+    def members(self) -> "list[Network]":
+        """The networks that train: this one, unless it is a pair."""
+        return [self]
 
     def features(self, inputs: Tensor) -> Tensor:
         scaled = inputs if self.takes_integers else (inputs - self.mean) / self.deviation

@@ -1,7 +1,4 @@
-"""The loss of RankMatch (Zhang et al., 2023).
-
-Each term is a function of a whole batch's tensors, and works in float32 whatever their type.
-"""
+"""The loss of RankMatch (Zhang et al., 2023), whose terms are of a whole batch."""
 
 import math
 from collections.abc import Sequence
@@ -10,15 +7,17 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
-from torch.nn.functional import cross_entropy
 
-import anne_core
 from anne.errors import InputError
+from anne.losses import (
+    diversity_loss,
+    masked_cross_entropy,
+    pseudo_label_loss,
+    rank_contrastive_loss,
+)
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective, ObjectiveOptions
 from anne.objectives.sampling import draw_balanced, draw_evenly
-
-_LEAST_CHANCE = 1e-7  # keeps the logarithm, and its gradient, finite at saturation
 
 
 class RankMatch(Objective):
@@ -28,8 +27,8 @@ class RankMatch(Objective):
         {"balance_classes", "lambda_n", "nu", "rank_channels", "rank_weight", "diversity_weight"}
     )
 
-    def __init__(self, network: Network, options: ObjectiveOptions) -> None:
-        super().__init__(network, options)
+    def __init__(self, network: Network, options: ObjectiveOptions, samples: int) -> None:
+        super().__init__(network, options, samples)
         if options.rank_channels > network.head.in_features:
             raise InputError(
                 f"rank_channels cannot be {options.rank_channels}: "
@@ -54,39 +53,17 @@ class RankMatch(Objective):
         weak, strong = map(batch.whole, self.network.head(features).float().chunk(2))
         weak_features = batch.whole(features.detach()[: len(batch.labels)])
         labels, clean = batch.whole(batch.labels), batch.whole(batch.clean)
-        confidence, guessed = weak.detach().softmax(dim=1).max(dim=1)
-        guessable = ~clean & (confidence > options.nu)
 
-        # Left to itself, λn makes a guessed label weigh as much as a clean one.
-        as_clean = guessable.sum() / clean.sum().clamp(min=1)
-        lambda_n = as_clean if options.lambda_n == "auto" else options.lambda_n
+        lambda_n: Tensor | float
+        if options.lambda_n == "auto":  # A guessed label then weighs as much as a clean one.
+            guessed = ~clean & (weak.detach().softmax(dim=1).amax(dim=1) > options.nu)
+            lambda_n = guessed.sum() / clean.sum().clamp(min=1)
+        else:
+            lambda_n = options.lambda_n
 
         loss = masked_cross_entropy(strong, labels, clean)
-        loss = loss + lambda_n * masked_cross_entropy(strong, guessed, guessable)
+        loss = loss + lambda_n * pseudo_label_loss(weak, strong, ~clean, options.nu)
         if options.rank_weight:
             pairs = rank_contrastive_loss(weak, strong, weak_features, options.rank_channels)
             loss = loss + options.rank_weight * pairs
         return loss + options.diversity_weight * diversity_loss(weak)
-
-
-def masked_cross_entropy(logits: Tensor, labels: Tensor, counted: Tensor) -> Tensor:
-    """The mean over the counted rows, or 0. Picking them out would wait for the device."""
-    losses = cross_entropy(logits.float(), labels, reduction="none")
-    return torch.where(counted, losses, 0).sum() / counted.sum().clamp(min=1)
-
-
-def rank_contrastive_loss(weak: Tensor, strong: Tensor, features: Tensor, r: int) -> Tensor:
-    """Lrcl, from both views' logits and the weak view's features."""
-    similar = anne_core.rank_match(features.detach(), r)
-    # Mixed precision would round a product of 0.999 to 1.
-    kind = weak.device.type
-    with torch.autocast(kind if torch.amp.is_autocast_available(kind) else "cpu", enabled=False):
-        agree = weak.float().softmax(dim=1) @ strong.float().softmax(dim=1).T
-    return -torch.where(similar, agree, 1 - agree).clamp(min=_LEAST_CHANCE).log().mean()
-
-
-def diversity_loss(weak: Tensor) -> Tensor:
-    """Ldiv: the divergence from equal shares to the batch's mean prediction."""
-    count, classes = weak.shape
-    log_mean = weak.float().log_softmax(dim=1).logsumexp(dim=0) - math.log(count)
-    return -math.log(classes) - log_mean.mean()

@@ -21,3 +21,8 @@ def draw_balanced(rows: Rows, labels: Rows, count: int, random: np.random.Genera
     share = math.ceil(count / len(classes))
     drawn = np.concatenate([draw_evenly(members, share, random) for members in classes])
     return random.permutation(drawn)[:count]
+
+
+def selected_rows(selected: NDArray[np.bool_]) -> Rows:
+    """All rows where none is selected: an empty epoch would not improve the next selection."""
+    return np.flatnonzero(selected) if selected.any() else np.arange(len(selected))

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
-from torch.nn.functional import cosine_similarity, cross_entropy
+from torch import Tensor
 
+from anne.losses import FeatureConsistency, mixup_cross_entropy
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective, ObjectiveOptions
-from anne.objectives.sampling import draw_balanced, draw_evenly
-from anne.runtime.transfers import send
+from anne.objectives.mixing import mixed_logits, mixup_weights
+from anne.objectives.sampling import draw_balanced, draw_evenly, selected_rows
 
 
 class MixUpWithConsistency(Objective):
@@ -24,15 +24,17 @@ class MixUpWithConsistency(Objective):
             "mixup_alpha",
             "consistency_on",
             "consistency_weight",
+            "weak_view_first",
             "head_hidden",
             "head_width",
         }
     )
 
-    def __init__(self, network: Network, options: ObjectiveOptions) -> None:
-        super().__init__(network, options)
-        self.projector = _head(network.head.in_features, options.head_hidden, options.head_width)
-        self.predictor = _head(options.head_width, options.head_hidden, options.head_width)
+    def __init__(self, network: Network, options: ObjectiveOptions, samples: int) -> None:
+        super().__init__(network, options, samples)
+        self.consistency = FeatureConsistency(
+            network.head.in_features, options.head_hidden, options.head_width
+        )
 
     def plan(
         self,
@@ -41,63 +43,37 @@ class MixUpWithConsistency(Objective):
         shape: tuple[int, int],
         random: np.random.Generator,
     ) -> list[Draw]:
-        count, everything = math.prod(shape), np.arange(len(labels))
-        # With no label to learn from, the next selection would be no better than this one.
-        trusted = everything[clean] if clean.any() else everything
-        if self.options.balance_classes:
-            rows = draw_balanced(trusted, labels, count, random)
+        count, options = math.prod(shape), self.options
+        if options.balance_classes:
+            rows = draw_balanced(selected_rows(clean), labels, count, random)
         else:
-            rows = draw_evenly(trusted, count, random)
+            rows = draw_evenly(selected_rows(clean), count, random)
         draws = [Draw(list(rows.reshape(shape)), ("strong", "strong"))]
 
-        on_noisy = self.options.consistency_on == "noisy"
-        pool = everything[~clean] if on_noisy else everything
-        if len(pool) and self.options.consistency_weight:
+        on_noisy = options.consistency_on == "noisy"
+        pool = np.flatnonzero(~clean) if on_noisy else np.arange(len(labels))
+        if len(pool) and options.consistency_weight:
             rows = draw_evenly(pool, count, random)
-            mix = self._mixup_weights(shape[0], random) if on_noisy else None
+            mix = mixup_weights(options.mixup_alpha, shape[0], random) if on_noisy else None
             draws.append(Draw(list(rows.reshape(shape)), ("weak", "strong"), mix))
         return draws
 
     def forward(self, batches: Sequence[Batch], random: np.random.Generator) -> Tensor:
-        loss = self._mixup_loss(batches[0], random)
+        inputs, labels = torch.cat(batches[0].views), batches[0].labels.repeat(2)
+        alpha = self.options.mixup_alpha
+        logits, partner, weight = mixed_logits(self.network, inputs, alpha, random)
+        loss = mixup_cross_entropy(logits, labels, partner, weight)
         if len(batches) > 1:
             loss = loss + self.options.consistency_weight * self._consistency_loss(batches[1])
         return loss
 
-    def _mixup_loss(self, batch: Batch, random: np.random.Generator) -> Tensor:
-        inputs, labels = torch.cat(batch.views), batch.labels.repeat(2)
-        weight = float(self._mixup_weights(1, random)[0])
-        partner = send(random.permutation(len(inputs)), inputs.device)
-
-        def mixed(values: Tensor) -> Tensor:
-            return torch.lerp(values.index_select(0, partner), values, weight)
-
-        if inputs.is_floating_point():
-            logits = self.network(mixed(inputs))
-        else:  # Nothing lies between two token ids, so their features are mixed instead.
-            logits = self.network.head(mixed(self.network.features(inputs)))
-        own, other = cross_entropy(logits, labels), cross_entropy(logits, labels[partner])
-        return weight * own + (1 - weight) * other
-
     def _consistency_loss(self, batch: Batch) -> Tensor:
-        """−cos(h1, h2)."""
-        weak, strong = batch.views
-        prediction = self.predictor(self.projector(self.network.features(strong)))
-        with torch.no_grad():
-            target = self.projector(self.network.features(weak))
-        return -cosine_similarity(prediction, target).mean()
-
-    def _mixup_weights(self, count: int, random: np.random.Generator) -> NDArray[np.float64]:
-        """λ, taken so that a sample outweighs its partner. An α of 0 turns MixUp off."""
-        alpha = self.options.mixup_alpha
-        weights = random.beta(alpha, alpha, count) if alpha else np.ones(count)
-        return np.maximum(weights, 1 - weights)
-
-
-def _head(inputs: int, hidden: int, outputs: int) -> nn.Module:
-    return nn.Sequential(
-        nn.Linear(inputs, hidden),
-        nn.BatchNorm1d(hidden),
-        nn.ReLU(inplace=True),
-        nn.Linear(hidden, outputs),
-    )
+        weak_view, strong_view = batch.views
+        features, without_gradient = self.network.features, torch.no_grad()(self.network.features)
+        # BatchNorm's running statistics weigh the later view a little more.
+        if self.options.weak_view_first:
+            weak, strong = without_gradient(weak_view), features(strong_view)
+        else:
+            strong, weak = features(strong_view), without_gradient(weak_view)
+        loss: Tensor = self.consistency(weak, strong)
+        return loss

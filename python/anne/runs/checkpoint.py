@@ -9,6 +9,7 @@ from torch import Tensor
 
 from anne.errors import InputError
 from anne.runtime.tensor_file import pack, read_about, read_tensors
+from anne.storage import upgrade
 
 CHECKPOINT_VERSION = 1
 
@@ -35,7 +36,8 @@ def read_checkpoint(path: Path) -> Checkpoint | None:
     try:
         about = read_about(path)
         if about["format_version"] <= CHECKPOINT_VERSION:
-            return Checkpoint(read_tensors(path, about), about["history"], about["seconds"])
+            tensors = upgrade.checkpoint_tensors(read_tensors(path, about))
+            return Checkpoint(tensors, about["history"], about["seconds"])
     except (FileNotFoundError, SafetensorError, KeyError, TypeError, ValueError):
         return None
     raise InputError(f"{path} was written by a later release of anne. Upgrade to resume it.")

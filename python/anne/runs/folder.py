@@ -17,6 +17,7 @@ from anne.runs.board import Board
 from anne.runs.checkpoint import Checkpoint, read_checkpoint
 from anne.runs.overview import save_overview
 from anne.runtime.files import write_whole
+from anne.storage import upgrade
 
 _SETTINGS, _METRICS, _SUMMARY = "settings.json", "metrics.jsonl", "summary.json"
 _CHECKPOINT, _PREVIOUS = "checkpoint.safetensors", "checkpoint-previous.safetensors"
@@ -69,7 +70,7 @@ class RunFolder:
         description = self._read_json(_SETTINGS)
         if description is None or not isinstance(description.get("settings"), dict):
             raise InputError(f"Cannot resume: {self.path / _SETTINGS} is missing or damaged.")
-        return description
+        return upgrade.run_description(description)
 
     def begin(
         self, description: dict[str, Any], noisy_labels: pd.DataFrame | None, *, is_new: bool
@@ -115,7 +116,6 @@ class RunFolder:
         summary: dict[str, Any],
     ) -> None:
         with self._writing():
-            self._write_history(history)  # Its last scores are those of this model.
             self._write(MODEL_FILE, lambda path: path.write_bytes(model))
             self._write("samples.csv", lambda path: write_table(samples, path))
             self._write("curves.png", lambda path: save_overview(path, summary, samples, history))
@@ -138,8 +138,10 @@ class RunFolder:
         del summary["format_version"]
         _, weights = read_model(self.path / MODEL_FILE)
         try:
-            history = list(map(json.loads, (self.path / _METRICS).read_bytes().splitlines()))
-        except (OSError, ValueError) as error:
+            lines = (self.path / _METRICS).read_bytes().splitlines()
+            history = [upgrade.epoch_record(json.loads(line)) for line in lines]
+            summary = upgrade.run_summary(summary, history)
+        except (OSError, ValueError, LookupError, AttributeError) as error:
             raise InputError(f"{self.path / _METRICS} is missing or damaged.") from error
         return SavedState(Checkpoint(weights, history, summary["seconds"]), summary)
 

@@ -9,6 +9,7 @@ from typing import Any
 
 from anne.errors import InputError
 from anne.runs.curves import PANELS, draw_curves
+from anne.storage import upgrade
 
 _KINDS = (".png", ".pdf", ".svg")
 _SIGNATURE = "Drawn by anne plot"
@@ -47,7 +48,7 @@ def read_metrics(run: Path) -> list[dict[str, Any]]:
     records = []
     for number, line in enumerate(lines, start=1):
         if record := _record(line):
-            records.append(record)
+            records.append(upgrade.epoch_record(record))
         # A last line without an end is still being written, or was when the run was killed.
         elif line.strip() and line.endswith(b"\n"):
             raise InputError(f"Line {number} of {path} is not the record of an epoch.")

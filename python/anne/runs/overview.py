@@ -12,6 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from anne.runs.curves import Panels, plot_curves
+from anne.runs.wording import describe_model
 
 _MOST_CLASSES = 15
 _NAME_LENGTH = 18
@@ -50,9 +51,7 @@ def draw_overview(
         if has_matrix:
             _plot_confusions(axes.pop(0), summary, sorted(worst))
     _plot_verdicts(axes.pop(0), samples, is_audited="learner" in summary)
-    # The headline is of the model that ships, and the course is of the loop's network.
-    last = {key.removeprefix("network_"): v for key, v in history[-1].items() if "network_" in key}
-    plot_curves(below, {summary["method"]: [*history[:-1], {**history[-1], **last}]}, _COURSE)
+    plot_curves(below, {summary["method"]: history}, _COURSE)
     return figure
 
 
@@ -63,7 +62,8 @@ def _headline(summary: Mapping[str, Any]) -> str:
     caveat = ", against noisy labels" if summary["scored_on"] == "holdout" else ""
     balanced = summary["balanced_accuracy"]
     return (
-        f"{summary['scored_on'].capitalize()} accuracy {summary['last_accuracy']:.1f}% "
+        f"{summary['scored_on'].capitalize()} accuracy of the {describe_model(summary)}: "
+        f"{summary['last_accuracy']:.1f}% "
         f"({low:.1f} to {high:.1f}, at 95%), and {balanced:.1f}% with every class alike{caveat}"
     )
 

@@ -2,7 +2,9 @@
 
 import re
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, cast
 
 from anne.errors import InputError
 from anne.runtime.progress import warn
@@ -53,3 +55,25 @@ def torch_obstacle(device: "torch.device") -> str:
             "(cu126), which has code for the P100 and V100"
         )
     return ""
+
+
+@contextmanager
+def true_float32() -> Iterator[None]:
+    """Keeps a GPU from rounding float32 operands to TF32's 10 bits, as cuDNN does by default."""
+    import torch
+
+    matmul, cudnn = torch.backends.cuda.matmul, cast(Any, torch.backends.cudnn)
+    before = {each: each.fp32_precision for each in (matmul, cudnn.conv, cudnn.rnn)}
+
+    def allow(precisions: dict[Any, str]) -> None:
+        # torch has an older pair of flags too, and raises on reading those where the two differ.
+        matmul.allow_tf32 = precisions[matmul] == "tf32"
+        cudnn.allow_tf32 = precisions[cudnn.conv] == "tf32"
+        for operation, precision in precisions.items():
+            operation.fp32_precision = precision
+
+    allow(dict.fromkeys(before, "ieee"))
+    try:
+        yield
+    finally:
+        allow(before)

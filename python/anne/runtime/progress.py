@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import timedelta
+from typing import Any
 
 from rich.console import Console
 from rich.progress import (
@@ -86,3 +87,20 @@ def _logger(console: Console, task: str, total: int) -> Callable[[int], None]:
             last_line = now
 
     return advance
+
+
+@contextmanager
+def quiet_transformers() -> Iterator[None]:
+    """Without the loading bar, and the table of the weights that are new or go unused."""
+    from transformers.utils import logging
+
+    log: Any = logging
+    level, had_bars = log.get_verbosity(), log.is_progress_bar_enabled()
+    log.set_verbosity_error()
+    log.disable_progress_bar()
+    try:
+        yield
+    finally:
+        log.set_verbosity(level)
+        if had_bars:
+            log.enable_progress_bar()

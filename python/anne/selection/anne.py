@@ -20,7 +20,7 @@ def select_anne(samples: SelectorInput, options: SelectionOptions) -> Selection[
     confidence, labels = relabel(samples, options.gamma_r)
 
     # 2. Split into the HCS and the LCS (Eq. 2). Each set's less confident part is hard (Eq. 4).
-    split = split_by_confidence(confidence)
+    split = split_by_confidence(confidence, options.otsu)
     clean = torch.zeros_like(split.high)
     k = torch.zeros_like(labels, dtype=torch.int32)
 

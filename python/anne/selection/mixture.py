@@ -8,12 +8,12 @@ from torch import Tensor
 from anne.selection.exact import widen
 
 _EM_STEPS = 10  # as FINE has it; running to convergence keeps fewer samples
-_TOLERANCE = 1e-6
-_VARIANCE_FLOOR = 1e-6
 _SMALLEST_GROUP = 5
 
 
-def upper_posterior(values: Tensor, groups: Tensor) -> Tensor:
+def upper_posterior(
+    values: Tensor, groups: Tensor, tolerance: float = 1e-6, variance_floor: float = 1e-6
+) -> Tensor:
     """Each value's posterior for the component with the higher mean, in its group's mixture.
 
     It is NaN throughout a group that cannot be split: fewer than five values, or all equal.
@@ -36,7 +36,7 @@ def upper_posterior(values: Tensor, groups: Tensor) -> Tensor:
         mass = total(responsibility) + 1e-15
         mean = total(responsibility * column) / mass
         squares = (column - mean[group]).square()
-        variance = total(responsibility * squares) / mass + _VARIANCE_FLOOR
+        variance = total(responsibility * squares) / mass + variance_floor
         log_peak = (mass / sizes[:, None]).log() - 0.5 * (2 * math.pi * variance).log()
         log_joint = log_peak[group] - 0.5 * squares / variance[group]
         log_density = torch.logaddexp(log_joint[:, 0], log_joint[:, 1])
@@ -47,7 +47,7 @@ def upper_posterior(values: Tensor, groups: Tensor) -> Tensor:
         # A group that converges takes one more step and then stands, as in scikit-learn.
         running = running & ~converged
         previous, likelihood = likelihood, total(log_density) / sizes
-        converged = (likelihood - previous).abs() < _TOLERANCE
+        converged = (likelihood - previous).abs() < tolerance
     return posterior
 
 

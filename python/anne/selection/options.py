@@ -8,6 +8,7 @@ from anne.options import Options, PositiveInt, Share
 
 Variant = Literal["auto", "paper", "released"]
 Rule = Literal["fine", "aknn"]
+Spread = Literal["variance", "deviation"]
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class SelectionOptions(Options):
     variant: Variant = "paper"
     gamma_r: Share = 0.9
     gamma_e: Share = 0.1
+    otsu: Spread = "variance"
     kmin: PositiveInt = 40
     kmin_factor: PositiveInt = 2
     kmax: PositiveInt | None = None
@@ -57,6 +59,8 @@ def selection_preset(chosen: Mapping[str, Any], mean_class_size: float) -> dict[
             "fine_fit": "all",
             "fine_score": "absolute",
         }
+    if variant == "released":
+        preset["otsu"] = "deviation"
     if variant == "auto":
         # A neighbourhood that outgrows its class is outvoted by the classes next to it.
         voters = min(200, max(4, round(mean_class_size / 2)))

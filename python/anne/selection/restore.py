@@ -31,8 +31,10 @@ def restore_labels(
 def keep_labels(
     selection: Selection[Tensor], samples: SelectorInput, keep: Tensor
 ) -> Selection[Tensor]:
+    posterior = selection.clean_probability
     return replace(
         selection,
+        clean_probability=None if posterior is None else posterior.masked_fill(keep, 1),
         clean=selection.clean | keep,
         labels=torch.where(keep, samples.labels, selection.labels),
         relabelled=selection.relabelled & ~keep,

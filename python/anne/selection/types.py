@@ -37,6 +37,7 @@ class Selection(Generic[Array]):
         threshold: τ, which splits the confidences; infinity if they form one group.
         high_confidence: whether the confidence is at least τ.
         k: how many neighbours voted on the sample; 0 if it was not put to a vote.
+        clean_probability: the posterior with which DivideMix calls the label clean.
     """
 
     clean: Array
@@ -46,6 +47,7 @@ class Selection(Generic[Array]):
     threshold: float | None = None
     high_confidence: Array | None = None
     k: Array | None = None
+    clean_probability: Array | None = None
 
 
-Selector = Callable[[SelectorInput, SelectionOptions], Selection[Tensor]]
+SelectFunction = Callable[[SelectorInput, SelectionOptions], Selection[Tensor]]

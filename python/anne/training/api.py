@@ -69,7 +69,8 @@ def train(
         test_labels: its labels, in any form that `labels` takes.
         encoder: a Hugging Face model or its folder, to train on its cached embeddings. Photos
             get DINOv2 unless a network, recipe, variant or view is chosen, or this is "none".
-        model: a network's name, or your own module, which is trained in place.
+        model: a network's name, or your own module, which is trained in place. For texts or token
+            ids, a classifier of transformers or its name, to fine-tune.
         device: such as "cpu" or "cuda:1"; by default a CUDA device if there is one.
         out: the folder to keep the run in. Without it nothing is written.
         resume: go on with the run in `out`, if it holds one that has not finished.

@@ -5,6 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from anne.augment.options import PIXEL_STATISTICS
 from anne.data.inputs.network import Form, NetworkInputs
 from anne.encoders.base import Encoder
 from anne.errors import InputError
@@ -16,6 +17,7 @@ from anne.models import CUSTOM, build_network, is_from_timm
 from anne.runtime.processes import Team
 from anne.runtime.randomness import RandomPurpose, seeded_torch
 from anne.training.consensus import labels_to_learn
+from anne.training.fine_tuning import fine_tuning_choices, prepare_transformer
 from anne.training.splits import Splits
 from anne.training.subsets import SubsetTrainer
 from anne.training.trainer import Trainer
@@ -30,7 +32,7 @@ def set_up(
     team: Team,
 ) -> tuple[Trainer, Feeds, Form]:
     inputs, classes = splits.train.inputs, len(splits.classes)
-    choices = input_choices(choices, inputs)
+    choices = input_choices(fine_tuning_choices(choices, inputs, module), inputs)
     form = inputs.form(choices.get("image_size"))
     settings = resolve(choices, form, len(inputs), classes, device)
     scored = {name: split.samples.inputs for name, split in splits.scored.items()}
@@ -48,13 +50,17 @@ def set_up(
     scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer
     with seeded_torch(device, settings.seed, RandomPurpose.WEIGHTS):
-        network = build_network(model, form, classes, *scaling, settings.pretrained)
+        is_pair = METHODS[settings.method].objective.trains_a_pair
+        network = build_network(model, form, classes, *scaling, settings.pretrained, is_pair)
+        prepare_transformer(network, inputs, splits.classes)
         if settings.class_prior in ("auto", "data") and network.head.bias is None:
             raise InputError("class_prior needs a bias in the last layer of your module.")
         labels = torch.tensor(labels_to_learn(splits), device=device)
         marks = splits.train.samples.verified
         verified = None if marks is None else torch.tensor(marks, device=device)
-        return loop(network, feeds.train, labels, settings, team, verified), feeds, form
+        trainer = loop(network, feeds.train, labels, settings, team, verified)
+    trainer.has_weak_view = inputs.has_weak_view
+    return trainer, feeds, form
 
 
 def _scaling(
@@ -67,6 +73,10 @@ def _scaling(
     if encoder is not None and encoder.is_weighted:
         # Scaled apart, a rare category or a faint component would count as much as any other.
         return feeds.mean, feeds.deviation.square().mean().sqrt().expand_as(feeds.mean)
+    if inputs.is_spatial and settings.normalisation != "data":
+        statistics = 255 * torch.tensor(PIXEL_STATISTICS[settings.normalisation])[..., None, None]
+        mean, deviation = statistics if len(feeds.mean) == 3 else statistics.mean(1, keepdim=True)
+        return mean, deviation
     if settings.pretrained and is_from_timm(settings.model) and inputs.is_spatial:
         from anne.models.timm_models import pretrained_scaling
 

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from torch import nn
 
+from anne.data.inputs.sequences import TokenSequences
 from anne.data.loading import Sources
 from anne.encoders.pretrained import PretrainedEncoder
 from anne.errors import InputError
@@ -17,11 +18,13 @@ from anne.inference.model_file import ModelCard, serialise
 from anne.methods.defaults import unused_views
 from anne.methods.registry import unhonoured
 from anne.methods.settings import check_choices
+from anne.models.transformers_models import configuration_in
 from anne.runs.checkpoint import Checkpoint
 from anne.runs.folder import RunFolder, SavedState
 from anne.runtime.launch import in_turns
 from anne.runtime.processes import Team
 from anne.runtime.progress import say
+from anne.storage.upgrade import NETWORK_REVISION
 from anne.training.assembly import set_up
 from anne.training.display import Display
 from anne.training.outcome import blend_outcome, network_outcome
@@ -76,6 +79,7 @@ def fit(
             "encoder": encoder.state()[0] if isinstance(encoder, PretrainedEncoder) else None,
             "pixel_ranges": splits.pixel_ranges,
             "device": str(device),
+            "network_revision": NETWORK_REVISION,
             "settings": asdict(settings),
         }
         saved = team.by_lead(
@@ -92,22 +96,24 @@ def fit(
     if not saved.summary:
         for note in splits.notes:
             say(note)
+        size = "×".join(map(str, form.shape))
+        size = f"up to {form.shape[-1]} tokens" if form.kind is TokenSequences else size
         say(
             f"Training {settings.model} with {settings.method} on {device}"
             + f" in {team.size} processes" * (team.size > 1)
-            + f": {len(feeds.train):,} samples of {'×'.join(map(str, form.shape))} in "
+            + f": {len(feeds.train):,} samples of {size} in "
             f"{len(splits.classes):,} classes."
         )
         _run_epochs(trainer, splits, feeds.scored, history, keep, display)
 
     if settings.learner == "network":
-        outcome = network_outcome(trainer, splits, feeds.scored, history, saved, team)
+        outcome = network_outcome(trainer, splits, feeds.scored, saved, team)
     else:
-        outcome = blend_outcome(trainer, splits, encoder, history, saved, team)
-    network, verdicts, history = outcome.network, outcome.samples, outcome.history
+        outcome = blend_outcome(trainer, splits, encoder, saved, team)
+    network, verdicts = outcome.network, outcome.samples
     summary = saved.summary or (
         {"method": settings.method}
-        | Scorer(splits).summary(history, verdicts)
+        | Scorer(splits).summary(history, verdicts, outcome.scores)
         | outcome.facts
         | {"seconds": round(time.perf_counter() - start, 1)}
     )
@@ -116,6 +122,8 @@ def fit(
         form,
         encoder,
         classes=splits.classes,
+        is_pair=len(network.members) > 1,
+        transformers_config=configuration_in(network) if module is None else None,
         crop_share=settings.crop_share,
         text_column=splits.train.samples.text_column,
         takes_pixels=splits.has_default_encoder,
@@ -159,14 +167,14 @@ def _run_epochs(
     keep: Callable[[], None],
     display: Display,
 ) -> None:
-    settings, scorer = trainer.settings, Scorer(splits)
+    settings, scorer = trainer.settings, Scorer(splits, trainer.settings.otsu)
     with display.training(settings.method, settings.epochs, trainer.steps, len(history)):
         for number in range(len(history), settings.epochs):
             epoch = trainer.run_epoch(number, display.step)
             if isinstance(trainer, SubsetTrainer):
                 rows = trainer.rows
                 part = Split(splits.train.samples.take(rows), splits.train.labels[rows])
-                scorer = Scorer(replace(splits, train=part))
+                scorer = Scorer(replace(splits, train=part), settings.otsu)
             probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
             history.append(scorer.epoch_record(number + 1, epoch, probs))
             keep()

@@ -1,16 +1,33 @@
-"""SGD, its learning rates, and its state as a checkpoint keeps it."""
+"""The optimiser, its learning rates, and its state as a checkpoint keeps it."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import torch
 from torch import Tensor
+from torch.optim import Optimizer
 
 from anne.methods.settings import Settings
 from anne.objectives.base import Objective
 
+# From torch's name for a part of a parameter's state to its prefix in a checkpoint.
+_PARTS = {
+    "momentum_buffer": "momentum",
+    "exp_avg": "first_moment",
+    "exp_avg_sq": "second_moment",
+    "step": "step",
+}
 
-def build_optimiser(objective: Objective, settings: Settings, fused: bool) -> torch.optim.SGD:
+
+def build_optimiser(objective: Objective, settings: Settings, fused: bool) -> Optimizer:
+    if settings.optimiser == "adamw":
+        return torch.optim.AdamW(
+            objective.named_parameters(),
+            lr=settings.lr,
+            betas=(settings.momentum, 0.999),
+            weight_decay=settings.weight_decay,
+            fused=next(objective.parameters()).device.type in ("cpu", "cuda"),
+        )
     optimiser = torch.optim.SGD(
         objective.named_parameters(),
         lr=settings.lr,
@@ -37,18 +54,26 @@ def cosine_lr(settings: Settings, epoch: int) -> float:
     return settings.lr * (1 - fall * (1 - settings.final_lr_share))
 
 
-def momenta(optimiser: torch.optim.SGD) -> dict[str, Tensor]:
-    """By parameter name, for those that have had a gradient."""
-    saved = optimiser.state_dict()
-    names = saved["param_groups"][0]["param_names"]
-    buffers = {names[at]: state.get("momentum_buffer") for at, state in saved["state"].items()}
-    return {name: buffer for name, buffer in buffers.items() if buffer is not None}
+def optimiser_state(optimiser: Optimizer) -> dict[str, Tensor]:
+    """By part and parameter name, for those that have had a gradient."""
+    return {
+        f"{_PARTS[part]}.{name}": value
+        for name, parameter in _named(optimiser)
+        for part, value in optimiser.state.get(parameter, {}).items()
+        if value is not None
+    }
 
 
-def restore_momenta(optimiser: torch.optim.SGD, buffers: Mapping[str, Tensor]) -> None:
+def restore_optimiser(optimiser: Optimizer, state: Mapping[str, Tensor]) -> None:
     """`load_state_dict` would not give a buffer its parameter's layout, on which sums depend."""
+    for name, parameter in _named(optimiser):
+        for part, prefix in _PARTS.items():
+            if (value := state.get(f"{prefix}.{name}")) is not None:
+                like = value if part == "step" else parameter
+                buffer = torch.empty_like(like, device=parameter.device).copy_(value)
+                optimiser.state[parameter][part] = buffer
+
+
+def _named(optimiser: Optimizer) -> Iterable[tuple[str, Tensor]]:
     (group,) = optimiser.param_groups
-    for name, parameter in zip(group["param_names"], group["params"], strict=True):
-        if name in buffers:
-            buffer = torch.empty_like(parameter).copy_(buffers[name])
-            optimiser.state[parameter]["momentum_buffer"] = buffer
+    return zip(group["param_names"], group["params"], strict=True)

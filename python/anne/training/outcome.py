@@ -20,7 +20,7 @@ from anne.training.class_report import class_report
 from anne.training.learners.lifting import needs_unbalancing, unbalancing_bias
 from anne.training.scoring import Record, Scorer
 from anne.training.splits import Splits
-from anne.training.trainer import Epoch, Trainer
+from anne.training.trainer import Trainer
 
 _UNBALANCED = (
     "The network learnt from every class alike, and is now corrected for how common each is. "
@@ -33,7 +33,7 @@ class Outcome:
     network: Network
     model: str  # its name in the card
     samples: pd.DataFrame
-    history: list[Record]
+    scores: Record  # of this model, on each scored split
     facts: dict[str, Any]  # for the summary
 
 
@@ -41,7 +41,6 @@ def network_outcome(
     trainer: Trainer,
     splits: Splits,
     scored: dict[str, Feed],
-    history: list[Record],
     saved: SavedState,
     team: Team,
 ) -> Outcome:
@@ -50,11 +49,9 @@ def network_outcome(
     # A finished run's weights have the correction already.
     facts = _unbalance(trainer, splits, team) if is_due and not saved.summary else {}
     samples = scorer.verdicts(*trainer.final_selection())
-    probs = {name: trainer.infer(scored[name])[1] for name in [*scored][: None if facts else 1]}
-    if facts:
-        history = [*history[:-1], _rescored(history[-1], scorer, probs)]
-    facts |= _report(splits, probs)
-    return Outcome(trainer.network, settings.model, samples, history, facts)
+    probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
+    facts |= {"model": "adjusted network" if facts else "network"} | _report(splits, probs)
+    return Outcome(trainer.network, settings.model, samples, scorer.scores(probs), facts)
 
 
 def _unbalance(trainer: Trainer, splits: Splits, team: Team) -> dict[str, Any]:
@@ -75,7 +72,6 @@ def blend_outcome(
     trainer: Trainer,
     splits: Splits,
     encoder: Encoder | None,
-    history: list[Record],
     saved: SavedState,
     team: Team,
 ) -> Outcome:
@@ -111,10 +107,10 @@ def blend_outcome(
 
     samples = scorer.verdicts(None, logits_of(network, train.inputs.values).softmax(dim=1))
     probs = {name: logits_of(network, split.inputs.values) for name, split in splits.scored.items()}
-    if not saved.summary:
-        history = [*history[:-1], _rescored(history[-1], scorer, probs)]
-    facts = _report(splits, probs) | {"learner": blended.about}
-    return Outcome(network, BLEND, with_findings(samples, audited, trust, splits), history, facts)
+    first, *others = blended.about["shares"]
+    facts = {"model": "ensemble" if others else first, "learner": blended.about}
+    samples = with_findings(samples, audited, trust, splits)
+    return Outcome(network, BLEND, samples, scorer.scores(probs), facts | _report(splits, probs))
 
 
 def _loaded(weights: dict[str, Tensor]) -> Network:
@@ -130,13 +126,6 @@ def _restore_network(network: Network, weights: dict[str, Tensor]) -> bool:
     if member is not None:
         nn.Sequential(network.body, network.head).load_state_dict(member.state_dict())
     return member is not None
-
-
-def _rescored(last: Record, scorer: Scorer, probs: dict[str, Tensor]) -> Record:
-    """The last epoch's record with the scores of the model that ships, and the network's beside."""
-    record = scorer.epoch_record(0, Epoch(0, 0, False, None, {}), probs)
-    scores = {key: value for key, value in record.items() if key.partition("_")[0] in probs}
-    return last | scores | {f"network_{key}": last[key] for key in scores}
 
 
 def _report(splits: Splits, probs: dict[str, Tensor]) -> dict[str, Any]:

@@ -1,8 +1,12 @@
-"""Mixed precision, where it pays."""
+"""The precision that a run computes in."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
 
 from anne.methods.settings import Settings
+from anne.runtime.devices import true_float32
 
 
 def compute_type(settings: Settings, device: torch.device) -> torch.dtype:
@@ -18,3 +22,18 @@ def autocast(device: torch.device, dtype: torch.dtype) -> torch.autocast:
     mixed = dtype != torch.float32
     # A cached cast made without gradients, for a weak view, must not serve the strong one.
     return torch.autocast(device.type, dtype if mixed else None, mixed, cache_enabled=False)
+
+
+@contextmanager
+def backend_flags(device: torch.device, benchmark: bool) -> Iterator[None]:
+    """Sets a GPU's process-wide flags for a part of a run, and then restores the caller's."""
+    if device.type != "cuda":
+        yield
+        return
+    before = torch.backends.cudnn.benchmark
+    torch.backends.cudnn.benchmark = benchmark or before
+    try:
+        with true_float32():
+            yield
+    finally:
+        torch.backends.cudnn.benchmark = before

@@ -25,6 +25,7 @@ from anne.methods.settings import Settings
 from anne.models.foreign import accepts
 from anne.runtime.progress import say
 from anne.training.consensus import lost_classes, with_majority
+from anne.training.fine_tuning import tokenizer_for
 from anne.training.photos import default_photo_encoder, embedded
 from anne.training.splits import Splits, make_splits
 
@@ -45,7 +46,12 @@ def read_splits(
         raise InputError("--noise corrupts one label a sample, so it cannot go with --votes.")
     rule = None if earlier is None else PixelRule.restore(earlier.get("pixel_ranges"))
     data, tests = load(
-        sources, limit=settings.limit, seed=settings.seed, numbers_only=is_old, pixel_rule=rule
+        sources,
+        seed=settings.seed,
+        noisy_column=parse_noise(settings.noise).column if settings.noise else None,
+        limit=settings.limit,
+        numbers_only=is_old,
+        pixel_rule=rule,
     )
     data = with_majority(data)
     if sources.verified is not None:
@@ -56,7 +62,8 @@ def read_splits(
     data.require_labels("The training data has no labels. Give a table of them with --labels.")
     default = default_photo_encoder(data.inputs, sources, choices, earlier)
     named = None if default else sources.encoder
-    encoder = _stored_revision(fit_for_network(data.inputs, named), earlier)
+    encoder: Encoder | None = tokenizer_for(data.inputs, module, choices, named)
+    encoder = encoder or _stored_revision(fit_for_network(data.inputs, named), earlier)
 
     def for_network(inputs: Inputs, role: str) -> NetworkInputs:
         is_matrix = isinstance(encoder, NumberColumns) and isinstance(inputs, Features)

@@ -9,16 +9,20 @@ from anne.encoders.base import Encoder
 from anne.errors import InputError
 from anne.methods.registry import find_method
 from anne.methods.settings import Settings
+from anne.storage.upgrade import network_name
 from anne.training.splits import Splits
 
 # These say how to compute, not what.
-_FREE_TO_CHANGE = ("workers", "precision", "compile", "tensorboard")
+_FREE_TO_CHANGE = ("workers", "precision", "cudnn_benchmark", "compile", "tensorboard")
 
 
 def earlier_choices(stored: Mapping[str, Any], choices: Mapping[str, Any]) -> dict[str, Any]:
     """The stored settings, which outlast a change of device or of a release's defaults."""
-    earlier = Settings.check({"learner": "network", **stored})  # Release 0.1 had no other.
+    earlier = Settings.check(stored)
     free = {*_FREE_TO_CHANGE, *find_method(earlier.get("method", "anne")).fixed}
+    # The command that began a stored run has the name that its network had then.
+    if network_name(choices.get("model", ""), {}) == earlier.get("model"):
+        choices = {**choices, "model": earlier["model"]}
     differences = [
         f"{key} was {earlier[key]!r}, and is now {value!r}"
         for key, value in choices.items()

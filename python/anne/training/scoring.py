@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from anne.data.labels.classes import encode
+from anne.selection.options import Spread
 from anne.selection.split import split_by_confidence
 from anne.selection.types import Selection
 from anne.training.splits import Splits
@@ -19,8 +20,8 @@ Record = dict[str, Any]
 
 
 class Scorer:
-    def __init__(self, splits: Splits) -> None:
-        self._splits = splits
+    def __init__(self, splits: Splits, otsu: Spread = "variance") -> None:
+        self._splits, self._otsu = splits, otsu
         truth = splits.train.samples.true_labels
         truth = np.full(len(splits.train.labels), None) if truth is None else truth
         self._known = ~pd.isna(truth)
@@ -30,15 +31,22 @@ class Scorer:
         """A line of `metrics.jsonl`, given the probabilities on each scored split."""
         record: Record = {"epoch": number, "warmup": epoch.warmup}
         record |= {"lr": epoch.lr, "loss": epoch.loss}
+        record |= {"compute_precision": str(epoch.dtype).removeprefix("torch.")}
+        record |= self.scores(probs)
+        if epoch.selection is not None:
+            record |= self._selection_record(epoch.selection)
+        return record | {f"{phase}_seconds": round(s, 3) for phase, s in epoch.seconds.items()}
+
+    def scores(self, probs: dict[str, Tensor]) -> Record:
+        """Top-1 and top-5 accuracy, from the probabilities or logits on each scored split."""
+        record: Record = {}
         for name, split in self._splits.scored.items():
             predicted = probs[name].argmax(dim=1).cpu().numpy()
             record[f"{name}_accuracy"] = _percent(predicted == split.labels)
             if len(self._splits.classes) > 5:
                 leaders = probs[name].topk(5).indices.cpu().numpy()
                 record[f"{name}_top5"] = _percent((leaders == split.labels[:, None]).any(axis=1))
-        if epoch.selection is not None:
-            record |= self._selection_record(epoch.selection)
-        return record | {f"{phase}_seconds": round(s, 3) for phase, s in epoch.seconds.items()}
+        return record
 
     def _selection_record(self, selection: Selection[Tensor]) -> Record:
         clean = selection.clean.cpu().numpy()
@@ -46,7 +54,7 @@ class Scorer:
         if selection.k is not None and selection.k.any():
             record["mean_k"] = round(float(selection.k[selection.k > 0].cpu().double().mean()), 1)
         # Every selector is scored in ANNE's sets, so that they can be compared there.
-        split = split_by_confidence(selection.confidence)
+        split = split_by_confidence(selection.confidence, self._otsu)
         if math.isfinite(split.threshold):
             record["threshold"] = round(split.threshold, 3)
         high = split.high.cpu().numpy()
@@ -86,21 +94,22 @@ class Scorer:
             table["verified"] = train.samples.verified
         return table
 
-    def summary(self, history: list[Record], verdicts: pd.DataFrame) -> Record:
+    def summary(self, history: list[Record], verdicts: pd.DataFrame, final: Record) -> Record:
+        """`final` has the `scores` of the model that the run ends with."""
         splits = self._splits
         summary: Record = {"epochs": len(history), "samples": len(verdicts)}
+        precisions = (record.get("compute_precision", "unrecorded") for record in history)
+        summary["compute_precision"] = ", ".join(dict.fromkeys(precisions))
         summary |= {"classes": splits.classes} | splits.facts
         if scored_on := next(iter(splits.scored), None):
             summary["scored_on"] = scored_on
-            for key in history[-1]:
-                split, _, measure = key.partition("_")
-                if split in splits.scored:
-                    name = measure if split == scored_on else key
-                    # Earlier epochs scored another model than the one that ships.
-                    own = history[-1:] if f"network_{key}" in history[-1] else history
-                    scores = [record[key] for record in own]
-                    summary |= {f"best_{name}": max(scores), f"last_{name}": scores[-1]}
-                    summary[f"last10_{name}"] = round(fmean(scores[-10:]), 3)
+        for key, score in final.items():
+            name, scores = key.removeprefix(f"{scored_on}_"), [record[key] for record in history]
+            summary |= {f"last_{name}": score, f"network_{name}": scores[-1]}
+            summary |= {
+                f"best_{name}": max(scores),
+                f"last10_{name}": round(fmean(scores[-10:]), 3),
+            }
         summary["verdicts"] = verdicts["verdict"].value_counts().to_dict()
         if self._known.any():
             wrong = self._known & (splits.train.labels != self._truth)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from anne.data.dataset import Dataset
 from anne.data.inputs.network import NetworkInputs
 from anne.data.labels.classes import encode, find_classes
-from anne.data.labels.noise import add_noise, parse_noise
+from anne.data.labels.noise import corrupt, parse_noise
 from anne.data.labels.suitability import label_warnings, require_classes
 from anne.data.loading import Loaded
 from anne.errors import InputError, some
@@ -66,7 +66,7 @@ def make_splits(loaded: Loaded, outside: NetworkInputs | None, settings: Setting
     splits = Splits(classes, Split(samples, encode(labels, classes)), notes=notes)
     parts = (loaded.data, *loaded.tests.values())
     splits.reader_notes = list(dict.fromkeys(note for part in parts for note in part.notes))
-    if settings.noise is not None:
+    if settings.noise is not None and not parse_noise(settings.noise).column:
         _corrupt(splits, settings.noise, settings.seed, outside)
         splits.noisy_labels = _label_table(splits, loaded.data, settings.limit)
     for name, test in loaded.tests.items():
@@ -91,7 +91,7 @@ def _labelled(
 
 def _corrupt(splits: Splits, text: str, seed: int, outside: NetworkInputs | None) -> None:
     samples, labels, noise = splits.train.samples, splits.train.labels, parse_noise(text)
-    noisy = add_noise(
+    noisy = corrupt(
         noise, labels, splits.classes, seed=seed, inputs=splits.train.inputs, outside=outside
     )
     assert noisy.inputs is not None and samples.labels is not None

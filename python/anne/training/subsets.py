@@ -48,8 +48,7 @@ class SubsetTrainer(Trainer):
     ) -> None:
         self._whole_feed, self._all_labels, self._all_verified = feed, labels, verified
         self._size = settings.epoch_samples or len(feed)
-        self.rows = np.arange(len(feed))[: self._size]  # of the latest epoch
-        super().__init__(network, _Part(feed, self.rows), labels[: self._size], settings, team)
+        super().__init__(network, feed, labels, settings, team, verified)
 
     def rows_of(self, epoch: int) -> NDArray[np.int64]:
         """Ascending. The classes take turns, so a small one gives all that it has, but once."""
@@ -89,4 +88,3 @@ class SubsetTrainer(Trainer):
         index = send(rows, self._all_labels.device)
         self._labels = self._all_labels[index]
         self._verified = None if self._all_verified is None else self._all_verified[index]
-        self.memory.clear()  # It is of other samples.

@@ -49,7 +49,10 @@ class Images(NetworkInputs):
         *(".ppm", ".pgm", ".pbm", ".pnm", ".jp2", ".avif"),
     )
     is_spatial = True
-    view_settings = frozenset({"image_size", "crop", "crop_share", "shift", "flip", "strong_view"})
+    view_settings = frozenset(
+        {"image_size", "crop", "crop_share", "shift", "flip", "strong_view"}
+        | {"augment_operations", "normalisation"}
+    )
     pixel_rule: PixelRule = PixelRule()
     _survey: Survey | None = None
 
@@ -214,7 +217,9 @@ class Images(NetworkInputs):
     def views(cls, options: ViewOptions, mean: "Tensor", deviation: "Tensor") -> "Views":
         from anne.augment.views import ImageViews
 
-        return ImageViews(mean, options.shift, options.flip, options.strong_view)
+        return ImageViews(
+            mean, options.shift, options.flip, options.strong_view, options.augment_operations
+        )
 
     def fits_in_memory(self, cropper: Cropper) -> bool:
         if cropper != Cropper(cropper.shape):

@@ -48,6 +48,8 @@ class NetworkInputs(Inputs):
     """Whether it must reach any network unscaled."""
     dtype: ClassVar[str] = "float32"
     """Of a batch as the network gets it."""
+    has_weak_view: ClassVar[bool] = True
+    """Whether the weak view differs from the plain one."""
     view_settings: ClassVar[frozenset[str]]
     """Those of `ViewOptions` that it honours."""
 

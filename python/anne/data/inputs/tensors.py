@@ -27,7 +27,7 @@ class ImageTensors(NetworkInputs):
 
     kind = "tensors"
     is_spatial = is_prepared = True
-    view_settings = Images.view_settings
+    view_settings = Images.view_settings - {"augment_operations", "normalisation"}
 
     def form(self, image_size: int | None = None) -> Form:
         return Form(ImageTensors, self.values.float_shape)

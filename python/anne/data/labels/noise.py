@@ -26,14 +26,18 @@ _IDN_ROWS_AT_ONCE = 1024
 @dataclass(frozen=True)
 class Noise:
     kind: str
-    """`sym`, `asym`, `idn` or `open`."""
+    """`sym`, `asym`, `idn`, `open` or `column`."""
     rate: float
     """For `open`, the share that gets symmetric noise."""
     open_rate: float = 0.0
     flips: tuple[tuple[str, str], ...] = ()
     """For `asym`, the user's own (from, to) class names."""
+    column: str | None = None
+    """For `column`, that of the data's own noisy labels."""
 
     def __str__(self) -> str:
+        if self.column:
+            return f"column:{self.column}"
         rates = [self.rate, self.open_rate] if self.kind == "open" else [self.rate]
         fields = [f"{rate:.15g}" for rate in rates] + ["=".join(flip) for flip in self.flips]
         return f"{self.kind}:{','.join(fields)}"
@@ -56,6 +60,8 @@ def parse_noise(text: str) -> Noise:
     """Read the value of `--noise`."""
     kind, _, rest = text.partition(":")
     kind = kind.strip().lower()
+    if kind == "column" and rest.strip():
+        return Noise(kind, 0.0, column=rest.strip())
     fields = [field.strip() for field in rest.split(",")]
     count = 2 if kind == "open" else 1
     flips = [tuple(name.strip() for name in field.split("=")) for field in fields[count:]]
@@ -69,8 +75,8 @@ def parse_noise(text: str) -> Noise:
         or any(kind != "asym" or len(flip) != 2 for flip in flips)
     ):
         raise InputError(
-            f"--noise {text}: write sym:R, asym:R, asym:R,FROM=TO,..., idn:R or open:CLOSED,OPEN, "
-            "such as sym:0.5."
+            f"--noise {text}: write sym:R, asym:R, asym:R,FROM=TO,..., idn:R, open:CLOSED,OPEN or "
+            "column:NAME, such as sym:0.5."
         )
     if not (min(rates) >= 0 and sum(rates) <= 1 + 1e-9):
         raise InputError(f"--noise {text}: a rate is a share from 0 to 1, and so is their sum.")
@@ -78,7 +84,7 @@ def parse_noise(text: str) -> Noise:
     return Noise(kind, rates[0], open_rate, tuple((flip[0], flip[1]) for flip in flips))
 
 
-def add_noise(
+def corrupt(
     noise: Noise,
     labels: NDArray[np.int64],
     classes: list[Any],

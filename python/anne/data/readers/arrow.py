@@ -17,6 +17,7 @@ from anne.data.inputs.texts import Texts
 from anne.data.labels.layouts import as_plain_table
 from anne.data.listing import Listing
 from anne.data.readers.request import Request
+from anne.data.readers.sequences import is_tokenised, list_sequences
 from anne.data.readers.tabular import (
     attach_own_columns,
     list_table,
@@ -32,6 +33,8 @@ def list_arrow(data: ArrowData, request: Request, folder: Path) -> Listing:
     """The inputs are the named texts, else the images, else the vectors, else the other columns."""
     if not len(data):
         raise InputError(f"{data.name} has no rows.")
+    if is_tokenised(data.schema.names, request):
+        return list_sequences(data, request)
     columns, like = request.columns, request.like
     scalars = data.scalar_columns
     nested = [f for f in data.schema if f.name not in scalars and not columns.ignores(f.name)]

@@ -18,7 +18,9 @@ from anne.data.inputs.texts import Texts
 from anne.data.listing import Listing
 from anne.data.readers.arrays import list_array
 from anne.data.readers.arrow import list_arrow
+from anne.data.readers.keyed_items import PIXEL_VALUES, KeyedItems, input_keys
 from anne.data.readers.request import Request
+from anne.data.readers.sequences import as_arrow, is_tokenised
 from anne.data.readers.splits import with_usual_names
 from anne.data.readers.tabular import list_table
 from anne.data.readers.torch_datasets import is_dataset, list_dataset
@@ -28,11 +30,14 @@ from anne.data.tables.json_tables import with_one_spelling
 from anne.data.tables.limits import refuse_long_cells
 from anne.data.tables.table import Table
 from anne.errors import InputError
+from anne.runtime.randomness import seeded_transforms
 
 
 def list_object(data: Any, request: Request) -> Listing:
     if splits := object_splits(data):
         data = splits[request.choose_split("The DatasetDict", splits)]
+    elif isinstance(data, Mapping) and is_tokenised(data, request):
+        return list_arrow(as_arrow(data), request, Path())
     elif isinstance(data, Mapping):
         is_row = all(map(pd.api.types.is_scalar, data.values()))
         data = _as_frame([data] if is_row else data)
@@ -41,19 +46,35 @@ def list_object(data: Any, request: Request) -> Listing:
     if isinstance(data, pd.DataFrame):
         return _list_frame(data, request)
     if _is_hugging_face(data):
+        if PIXEL_VALUES in data.features and not request.columns.ignores(PIXEL_VALUES):
+            return _list_items(data.with_format("torch"), request)
         return _list_hugging_face(data, request)
     if hasattr(data, "__arrow_c_stream__") and hasattr(data, "columns"):
         table = pa.table(data)
         arrow = ArrowData.of_table(table, "the table", class_names_in(table.schema))
         return list_arrow(arrow, request, Path())
-    if is_dataset(data):
-        return list_dataset(data, request.own_labels, request.rule_for_pixels)
+    if is_dataset(data) or (isinstance(data, list) and data and _has_pixel_values(data[0])):
+        return _list_items(data, request)
     if not hasattr(data, "shape") and not hasattr(data, "__len__"):
         raise InputError(
             f"data cannot be a {type(data).__name__}. Give a path, a DataFrame, a list, an array "
             "or a Dataset that has a length."
         )
     return _list_sequence(data, request)
+
+
+def _has_pixel_values(item: Any) -> bool:
+    return isinstance(item, Mapping) and PIXEL_VALUES in item
+
+
+def _list_items(dataset: Any, request: Request) -> Listing:
+    """Items that are dicts are the rows of a table, unless they hold an image or a vector."""
+    with seeded_transforms(0):
+        if len(dataset) and isinstance(first := dataset[0], Mapping):
+            if is_tokenised(first, request) or not input_keys(first, request.columns):
+                return _list_sequence([dict(dataset[row]) for row in range(len(dataset))], request)
+            dataset = KeyedItems(dataset, first, request)
+    return list_dataset(dataset, request.own_labels, request.rule_for_pixels)
 
 
 def object_splits(data: Any) -> dict[str, Any]:
@@ -95,6 +116,10 @@ def _records(items: list[Any]) -> Sequence[Any]:
 def _list_frame(frame: pd.DataFrame, request: Request) -> Listing:
     if frame.empty:
         raise InputError(f"The DataFrame is empty: its shape is {frame.shape}.")
+    if is_tokenised(frame.columns, request):
+        listing = list_arrow(as_arrow(dict(frame.items())), request, Path())
+        _keep_index(listing, frame.index, names_rows=True)
+        return listing
     # Programs for release 0.1, which took such a frame as an array, count on row numbers.
     is_matrix = all(dtype.kind in "fiub" for dtype in frame.dtypes) and not request.own_labels
     table = frame_table(frame, "the DataFrame")

@@ -32,7 +32,7 @@ class Recipe:
 
 
 def list_recipes() -> list[Recipe]:
-    """Those of the published results, without the parts that they share."""
+    """The whole experiments, without the parts that they share."""
     return [find_recipe(name) for name, table in _built_in().items() if "published" in table]
 
 
