@@ -1,4 +1,4 @@
-"""ANNE's selection in a training loop of your own."""
+"""ANNE's selection in a plain torch loop."""
 
 import torch
 from sklearn.datasets import load_digits
@@ -6,22 +6,23 @@ from torch import nn
 
 import anne
 
+EPOCHS = 30
+
 torch.manual_seed(0)
 pixels, truth = map(torch.as_tensor, load_digits(return_X_y=True))
 inputs, test_inputs = (pixels.float() / 16).split(1400)
 truth, test_truth = truth.split(1400)
-given = torch.where(torch.rand(1400) < 0.5, torch.randint(10, (1400,)), truth)
+given = torch.as_tensor(anne.add_noise(truth, "sym:0.5"))
 
 body, head = nn.Sequential(nn.Linear(64, 256), nn.ReLU()), nn.Linear(256, 10)
 optimiser = torch.optim.Adam([*body.parameters(), *head.parameters()], lr=3e-3)
+selector = anne.Selector(given, epochs=EPOCHS)
 
-for epoch in range(30):
-    rows, labels = torch.arange(len(given)), given
-    if epoch >= 5:  # before that, the features say too little
-        with torch.no_grad():
-            features = body(inputs)
-            selection = anne.select(features, given, head(features).softmax(dim=1))
-        rows, labels = rows[selection.clean], selection.labels
+for _ in range(EPOCHS):
+    with torch.no_grad():
+        features = body(inputs)
+        selection = selector.step(features, head(features).softmax(dim=1))
+    rows, labels = selection.clean.nonzero()[:, 0], selection.labels
 
     for batch in rows[torch.randperm(len(rows))].split(64):
         loss = nn.functional.cross_entropy(head(body(inputs[batch])), labels[batch])

@@ -20,8 +20,10 @@ def test_vote_on_labels(capsys):
     assert rejected < 0.05 * right
 
 
-def test_own_loop(capsys):
-    given, selected, accuracy = numbers_printed_by("own_loop.py", capsys)
+@pytest.mark.parametrize("name", ["own_loop", "lightning_loop", "hugging_face_trainer"])
+def test_selection_in_another_loop(name, capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    given, selected, accuracy = numbers_printed_by(f"{name}.py", capsys)[-3:]
     assert given < 60
     assert selected > 90
     assert accuracy > 80
