@@ -46,7 +46,7 @@ def data(tmp_path_factory):
     }
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", [name for name in RECIPES if RECIPES[name].published])
 def test_every_recipe_takes_a_step_and_evaluates(name, data):
     recipe = RECIPES[name]
     changes = data[recipe.data] | {"epochs": 1, "warmup": 0}
@@ -59,18 +59,36 @@ def test_every_recipe_takes_a_step_and_evaluates(name, data):
     assert ("real_noise_rate" in run.summary) == recipe.data.startswith("cifar")
 
 
+@pytest.mark.parametrize("method", ["ce", "dividemix", "ssr", "anne", "rankmatch"])
+def test_the_recipes_for_a_cpu_differ_only_in_their_method_and_noise(method, data):
+    shared = ("model", "limit", "epochs", "lr", "batch_size", "strong_view", "normalisation")
+    for noise in ("sym20", "sym50", "sym80", "worst"):
+        own, plain = resolved(f"cpu-{method}-{noise}"), resolved(f"cpu-ce-{noise}")
+        assert own.method == method and own.variant != "auto"
+        assert all(getattr(own, key) == getattr(plain, key) for key in (*shared, "noise"))
+    name = f"cpu-{method}-sym50"
+    run = anne.train(data["cifar10"]["data"], recipe=name, epochs=2, warmup=1, progress=False)
+    assert run.summary["compute_precision"] == "float32"
+    assert (run.model.mean.flatten() / 255).tolist() == pytest.approx([0.4914, 0.4822, 0.4465])
+
+
 def test_no_recipe_depends_on_its_data_or_device():
     for name, recipe in RECIPES.items():
         assert resolved(name) == resolved(name, 300, "cuda", (1, 400, 400))
-        assert recipe.source and recipe.ours >= (
-            {"nu", "warmup", "lr"} if name.startswith("rankmatch") else set()
-        )
+        assert bool(recipe.source) == bool(recipe.published)
+        assert recipe.ours >= ({"nu", "warmup", "lr"} if name.startswith("rankmatch") else set())
 
 
 def test_recipes_hold_the_published_values():
     cifar = resolved("anne-cifar10-sym90")
     assert (cifar.gamma_r, cifar.gamma_e, cifar.warmup, cifar.kappa) == (0.8, 0.7, 0, None)
     assert (cifar.epochs, cifar.batch_size, cifar.lr, cifar.mixup_alpha) == (300, 128, 0.02, 4)
+    assert (cifar.otsu, cifar.precision, cifar.augment_operations) == (
+        "deviation",
+        "float32",
+        "released",
+    )
+    assert cifar.drop_last and cifar.weak_view_first and cifar.cudnn_benchmark
     assert resolved("anne-cifar100-idn30-aknn-fine").warmup == 30
     assert resolved("rankmatch-cifar100-sym90-no-rcl").lambda_n == 8
     assert "lambda_n" in RECIPES["rankmatch-cifar10-asym40"].ours
