@@ -32,7 +32,7 @@ test: install $(VENV)/.group-test
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses=logical --maxprocesses=4 --dist=loadfile $(ARGS)
 
 # The tests again, in an environment that has each dependency at its lower bound. Those that
-# UNPINNED names may be of any version. One test reads a pickle of pandas 3, which 2.2 cannot.
+# UNPINNED names may be of any version.
 LOWEST := build/lowest
 test-lowest:
 	$(MAKE) VENV=$(LOWEST) $(LOWEST)/.created
@@ -40,7 +40,7 @@ test-lowest:
 		| grep -v -e '^#' $(patsubst %,-e '^%==',$(UNPINNED)) > $(LOWEST)/pins.txt
 	$(LOWEST)/bin/python -m pip install --quiet --requirement $(LOWEST)/pins.txt --group test \
 		--editable . -Cbuild-dir=$(LOWEST)/native -Ccmake.define.ANNE_CUDA=OFF
-	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest -k "not test_a_pickled_run_keeps_every_attribute" $(ARGS)
+	OMP_NUM_THREADS=1 $(LOWEST)/bin/pytest $(ARGS)
 
 # The core's tests again, under AddressSanitizer and UBSan, and with the CUDA kernels run by the
 # emulator. Leaks go unreported because Python has its own.

@@ -19,6 +19,7 @@ class Classifier(lightning.LightningModule):
         super().__init__()
         self.body, self.head = nn.Sequential(nn.Linear(64, 256), nn.ReLU()), nn.Linear(256, 10)
         self.inputs, self.selector = inputs, anne.Selector(labels, epochs=EPOCHS)
+        self.clean, self.labels = torch.ones_like(labels, dtype=torch.bool), labels
 
     def forward(self, inputs: Tensor) -> Tensor:
         return self.head(self.body(inputs))
@@ -26,11 +27,13 @@ class Classifier(lightning.LightningModule):
     @torch.no_grad()
     def train_dataloader(self) -> DataLoader[Any]:
         """Called before each epoch, given `reload_dataloaders_every_n_epochs=1`."""
-        self.eval()
-        features = self.body(self.inputs.to(self.device))
-        self.selection = self.selector.step(features, self.head(features).softmax(dim=1))
-        self.train()
-        clean, labels = self.selection.clean.cpu(), self.selection.labels.cpu()
+        if self.selector.epoch <= self.current_epoch:  # It is called once more on resuming.
+            self.eval()
+            features = self.body(self.inputs.to(self.device))
+            selection = self.selector.step(features, self.head(features).softmax(dim=1))
+            self.clean, self.labels = selection.clean.cpu(), selection.labels.cpu()
+            self.train()
+        clean, labels = self.clean, self.labels
         return DataLoader(TensorDataset(self.inputs[clean], labels[clean]), 64, shuffle=True)
 
     def training_step(self, batch: tuple[Tensor, Tensor]) -> Tensor:
@@ -60,7 +63,7 @@ lightning.Trainer(
     max_epochs=EPOCHS, reload_dataloaders_every_n_epochs=1, devices=1, barebones=True
 ).fit(model)
 
-is_right = (model.selection.labels.cpu() == truth)[model.selection.clean.cpu()]
+is_right = (model.labels == truth)[model.clean]
 print(f"Right labels: {(given == truth).float().mean():.0%} of those given,", end=" ")
 print(f"{is_right.float().mean():.0%} of those selected.")
 print(f"Test accuracy: {(model(test_inputs).argmax(dim=1) == test_truth).float().mean():.0%}")

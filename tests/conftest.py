@@ -47,9 +47,9 @@ def pytest_configure(config):
 
 @pytest.fixture(scope="session", autouse=True)
 def one_draw_of_the_folds():
-    """Five would make most tests of the estimator five times as slow. `test_draws.py` has them."""
+    """Five would make most tests of the audit five times as slow. `test_steadiness.py` has them."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("anne.auditing.estimation.constants.MOST_DRAWS", 1)
+        patch.setattr("anne.noise.constants.MOST_DRAWS", 1)
         yield
 
 

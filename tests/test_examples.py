@@ -29,6 +29,21 @@ def test_selection_in_another_loop(name, capsys, tmp_path, monkeypatch):
     assert accuracy > 80
 
 
+def test_the_lightning_example_resumes_with_one_step_an_epoch(tmp_path):
+    source = (ROOT / "examples/lightning_loop.py").read_text(encoding="utf-8")
+    exec(source.partition("model = Classifier")[0], names := {})
+    saved = None
+    for epochs in (2, 4):
+        model = names["Classifier"](names["inputs"], names["given"])
+        options = {"reload_dataloaders_every_n_epochs": 1, "devices": 1, "logger": False}
+        trainer = names["lightning"].Trainer(
+            max_epochs=epochs, default_root_dir=tmp_path, **options
+        )
+        trainer.fit(model, ckpt_path=saved)
+        saved = trainer.checkpoint_callback.best_model_path
+        assert model.selector.epoch == epochs and not model.clean.all()
+
+
 @pytest.mark.parametrize("page", ["README.md", "docs/core.md"])
 def test_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

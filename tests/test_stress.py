@@ -10,7 +10,7 @@ import pytest
 
 import anne
 from anne.runs.checkpoint import read_checkpoint
-from tests.release.support import clusters, command
+from tests.storage.support import clusters, command
 
 FEATURES, LABELS = clusters()
 

@@ -72,11 +72,11 @@ def main() -> int:
     }
     all_met = compare(options, small)
     if "coverage" in options.only:
-        header(["Set", "Interval holds the rate, 30 answers", "100 answers"])
+        header(["Set", "Holds the rate (relative width), 30 answers", "100 answers"])
         for audited in small.values():
-            shares = list(coverage.coverage(audited).values())
-            cells = [audited.case.title, *(f"{share:.1%}" for share in shares)]
-            all_met &= line(cells, min(shares) >= coverage.LEAST_COVERAGE)
+            found = coverage.coverage(audited).values()
+            cells = [audited.case.title, *(f"{held:.1%} ({width:.2f})" for held, width in found)]
+            all_met &= line(cells, min(found)[0] >= coverage.LEAST_COVERAGE)
     if "speed" in options.only:
         header(speed.HEADER)
         for cells, met in speed.speed():

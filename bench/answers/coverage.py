@@ -1,28 +1,36 @@
-"""How often the spot check's interval holds the true error rate."""
+"""How often the spot check's interval holds the true error rate, and how wide it is."""
 
 from functools import cache
 
 import numpy as np
+from scipy.stats import hypergeom
 
-from anne.auditing.estimation.answers.spot_check import answered_prefix, rate_interval
+from anne.noise.spot_check import measure_rate
 from bench.answers.person import Audited
 
-REVIEWS = 500
+REVIEWS = 2000
 LEAST_COVERAGE = 0.93
-_SUSPECTS = 100
 
 
-def coverage(audited: Audited) -> dict[int, float]:
-    """For each length of spot check. The worst suspects are answered too, and must not count."""
-    wrong = audited.wrong
-    suspects = np.argsort(-audited.errors.frame["error_probability"].to_numpy())[:_SUSPECTS]
-    held, interval = {30: 0, 100: 0}, cache(rate_interval)
-    for seed in range(REVIEWS):
-        order = audited.model(seed).spot_check
-        for length in held:
-            checked = np.zeros(len(wrong), bool)
-            checked[suspects] = checked[order[:length]] = True
-            sample = answered_prefix(order, checked)
-            low, high = interval(int(wrong[sample].sum()), len(sample), len(order))
-            held[length] += low <= wrong.mean() <= high
-    return {length: count / REVIEWS for length, count in held.items()}
+def coverage(audited: Audited) -> dict[int, tuple[float, float]]:
+    """For each length of spot check: the coverage, and the mean width over the unstratified."""
+    wrong, score = audited.wrong, audited.errors.estimate.error
+    random, found = np.random.default_rng(0), {}
+    for length in (30, 100):
+        intervals, plain = [], []
+        for _ in range(REVIEWS):
+            order = random.permutation(len(wrong))
+            intervals.append(measure_rate(score[order], wrong[order[:length]]).interval)
+            plain.append(_exact_width(int(wrong[order[:length]].sum()), length, len(wrong)))
+        low, high = np.array(intervals).T
+        held = (low <= wrong.mean()) & (wrong.mean() <= high)
+        found[length] = float(held.mean()), float((high - low).mean() / np.mean(plain))
+    return found
+
+
+@cache
+def _exact_width(wrong: int, drawn: int, rows: int) -> float:
+    """Of Clopper and Pearson's interval, for a simple random sample without replacement."""
+    counts = np.arange(rows + 1)
+    tails = hypergeom.sf(wrong - 1, rows, counts, drawn), hypergeom.cdf(wrong, rows, counts, drawn)
+    return float(np.ptp(counts[np.minimum(*tails) > 0.025]) / rows)

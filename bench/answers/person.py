@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from anne.auditing.estimation.answers import Answered, AnswerModel
+from anne.auditing.answers import Answered, AnswerModel
 from anne.auditing.label_errors import LabelErrors, estimate_label_errors
 from bench.label_errors.case import Array, Case
 

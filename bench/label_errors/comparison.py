@@ -8,14 +8,14 @@ import pandas as pd
 from sklearn.metrics import average_precision_score, f1_score
 
 from anne import find_label_errors
-from anne.auditing.estimation.reliability import LabelErrorWarning
+from anne.noise.caveats import LabelErrorWarning
 from bench.label_errors.case import Array, Case
 from bench.label_errors.peer import cleanlab_scores
 
 HEADER = [
     "Data",
     "Wrong",
-    "Estimated",
+    "Mean probability",
     "F1, `is_error`",
     "F1, `needs_review`",
     "F1, cleanlab",

@@ -11,7 +11,7 @@ from bench.votes.crowds import Crowd
 from bench.votes.peers import Verdict, peers
 
 HEADER = (
-    *("Crowd", "Majority", "Dawid-Skene", "CROWDLAB", "anne", "We expect"),
+    *("Crowd", "Majority", "Dawid-Skene", "CROWDLAB", "anne", "Bound on the majority's errors"),
     *("ρ, CROWDLAB", "ρ, anne", "Intervals that hold"),
 )
 _LEAST_TRUE = {"`music`": 80, "`labelme`": 87}
@@ -42,7 +42,7 @@ def _score(crowd: Crowd, cache: Path) -> list[float]:
     real = crowd.agreement_with(crowd.truth)
     return [
         *(100 * (verdict.labels == crowd.truth).mean() for verdict in verdicts.values()),
-        100 * (1 - audit.summary["estimated_errors_left_after_suggestions"] / len(found)),
+        100 * audit.summary["min_error_rate"],
         *(spearmanr(verdicts[name].quality, real).statistic for name in ("CROWDLAB", "anne")),
         float(
             ((annotators["accuracy_low"] <= real) & (real <= annotators["accuracy_high"])).mean()

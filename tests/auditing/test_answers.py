@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from anne.auditing.estimation.answers import AnswerModel
+from anne.auditing.answers import AnswerModel
 from anne.auditing.label_errors import estimate_label_errors
 from anne.errors import InputError
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import spearmanr
 
-from anne.auditing.estimation.answers import AnswerModel
+from anne.auditing.answers import AnswerModel
 from anne.auditing.label_errors import estimate_label_errors
 
 
@@ -105,7 +105,7 @@ def test_answers_recover_labels_that_are_out_of_step():
     features, truth = blobs(400, 3)
     errors = estimate_label_errors(features, np.random.default_rng(2).permutation(truth))
     silent = errors.frame.assign(error_probability=0.0, is_error=False, needs_review=False)
-    errors = replace(errors, frame=silent, warnings=[{"code": "no_signal", "message": ""}])
+    errors = replace(errors, frame=silent, estimate=replace(errors.estimate, has_signal=False))
     model = AnswerModel(errors, features, range(400))
     assert left_wrong(answer(model, model.spot_check[:100], truth).frame, truth) < 0.05
 

@@ -93,10 +93,10 @@ def test_an_audit_comes_back_from_its_folder_and_from_a_pickle(here, labels):
         pd.testing.assert_frame_equal(again.duplicates, made.duplicates)
         assert (again.summary, repr(again)) == (made.summary, repr(made))
         assert again.to_review(30) == made.to_review(30) and 118 not in again.to_review(500)
-    assert len(made.duplicates) == 2 and "Needs review" in made._repr_html_()
+    assert len(made.duplicates) == 2 and "labels to review" in made._repr_html_()
 
 
-RELEASED = sorted(Path(__file__).parents[1].glob("release/stored/**/findings.csv"))
+RELEASED = sorted(Path(__file__).parents[1].glob("storage/stored/29911c2/**/findings.csv"))
 
 
 @pytest.mark.parametrize("stored", [findings.parent for findings in RELEASED])
@@ -104,7 +104,7 @@ def test_an_audit_of_the_release_loads(stored):
     loaded, listed = anne.Audit.load(stored), pd.read_csv(stored / "findings.csv", dtype=str)
     assert sorted(map(str, loaded.findings["id"])) == sorted(listed["id"])
     assert loaded.findings["is_error"].sum() == loaded.summary["suspects"]
-    assert len(set(loaded.to_review(10))) == 10 and "Suspects" in repr(loaded)
+    assert len(set(loaded.to_review(10))) == 10 and "labels to review" in repr(loaded)
 
 
 def test_the_split_that_comes_with_the_data_is_searched(here):
@@ -139,9 +139,8 @@ def test_own_probabilities_are_matched_by_id_and_class(here):
             found["error_probability"], expected.findings["error_probability"], atol=1e-3
         )
     assert "in another order" in " ".join(audit("t.csv", probs=probs.to_numpy()).summary["notes"])
-    assert "Suspects, more likely wrong than right: 6" in succeed(
-        "audit", "t.csv", "--probs", "probs.csv", "--out", "a"
-    )
+    succeed("audit", "t.csv", "--probs", "probs.csv", "--out", "a")
+    assert anne.Audit.load("a").summary["suspects"] == len(WRONG)
     for wrong, message in [
         (probs.iloc[1:], r"no row for these ids \(1\): 7"),
         (probs.to_numpy()[1:], "119 rows, but the data has 120"),
@@ -210,13 +209,11 @@ def test_answers_and_probabilities_of_a_shuffled_frame_reach_their_own_rows():
     answers = {id_: truth[id_] for id_ in audit(frame, truth).to_review(20)}
     run = anne.train(frame, labels=truth, verified=answers, epochs=3, progress=False)
     assert run.samples["given_label"].tolist() == truth.tolist()
-    assert set(frame.index[run.samples["verified"]]) == set(answers)
+    assert set(run.samples["id"][run.samples["verified"]]) == set(answers)
     probs = run.classifier.predict_proba(frame, progress=False)
-    for same, way in (
-        (probs, "position"),
-        (probs.set_axis(frame.index.rename("id")).sort_index(), "id"),
-    ):
-        assert f"matched by {way}" in audit(frame, truth, probs=same).summary["notes"][-1]
+    for same in (probs, probs.sort_index()):
+        found = audit(frame, truth, probs=same).findings
+        assert found.equals(audit(frame, truth, probs=probs.to_numpy()).findings)
 
 
 def test_answers_may_use_the_names_and_the_class_numbers_of_the_data():

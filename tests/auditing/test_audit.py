@@ -68,10 +68,8 @@ def test_planted_faults_in_features_are_found(here):
         "with_different_labels": 2,
         "shared_with_test": 1,
     }
-    rates = findings.groupby("given_label").error_probability.mean().to_dict()
-    assert {c["label"]: c["estimated_error_rate"] for c in summary["classes"]} == pytest.approx(
-        rates, abs=1e-5
-    )
+    suspects = findings.groupby("given_label").is_error.sum().to_dict()
+    assert {c["label"]: c["suspects"] for c in summary["classes"]} == suspects
     pairs = findings[findings.is_error].value_counts(["given_label", "suggested_label"]).to_dict()
     assert pairs == {
         (c["given_label"], c["suggested_label"]): c["suspects"] for c in summary["confusions"]

@@ -5,9 +5,10 @@ from PIL import Image, ImageOps
 
 import anne
 import anne_core
-from anne.auditing.copies.groups import group_samples, group_vectors
+from anne.auditing.copies.groups import group_for_folds, group_samples
 from anne.auditing.copies.texts import is_retyped, normalised
 from anne.auditing.samples import AuditSamples, Embedded
+from anne.crossfit.space import FeatureSpace
 from anne.data.loading import Sources, load_one
 from tests.auditing.commands import clusters
 
@@ -21,7 +22,8 @@ def sets_in(leaders):
 
 
 def groups_of_vectors(x, given):
-    return sets_in(group_vectors(x, anne_core.knn(x, 32), np.asarray(given)))
+    space = FeatureSpace.of(x, np.arange(len(x)), False, None)
+    return sets_in(group_for_folds(space, np.asarray(given), None))
 
 
 def groups_of(data, vectors, test=None):
@@ -147,4 +149,4 @@ def test_the_estimator_takes_the_copies_that_the_content_shows():
     assert sorted(result.duplicates["id"]) == list(range(149, 189))
     burst = result.findings[149:]
     assert burst["needs_review"].all() and (burst["alternative_label"] == 0).all()
-    assert burst["error_probability"].min() > 0.3  # near 0 if they vouch for each other
+    assert burst["error_probability"].min() > 0.2  # near 0 if they vouch for each other

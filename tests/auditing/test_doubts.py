@@ -55,7 +55,7 @@ def test_the_plain_call_names_a_leak(as_number):
 
 
 def test_a_class_that_is_flagged_whole_is_named():
-    table, truth, given = tickets()
+    table, truth, given = tickets(600)
     assert "doubted_class" not in warned(table.to_numpy(), given)
     truth[:45:3] = "refunds"
     assert "refunds" in warned(table.to_numpy(), truth)["doubted_class"]

@@ -59,7 +59,7 @@ def test_two_processes_share_the_work_and_find_what_one_does(here, dino, torchru
 
     monkeypatch.setenv("ANNE_CACHE", "other-cache")
     monkeypatch.setattr("anne.encoders.text_models._TEXTS_SORTED_TOGETHER", 16)
-    monkeypatch.setattr("anne.auditing.estimation.constants.MOST_DRAWS", 5)
+    monkeypatch.setattr("anne.noise.constants.MOST_DRAWS", 5)
     anne.audit("photos", encoder=dino, out="alone", progress=False)
     shared, alone = (pd.read_csv(f"{name}/findings.csv") for name in ("shared", "alone"))
     pd.testing.assert_frame_equal(shared, alone, atol=1e-4)

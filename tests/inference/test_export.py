@@ -24,11 +24,11 @@ from anne.inference.exporting.photos import _sized_by
 from anne.inference.exporting.running import ExportedModel
 from anne.inference.exporting.texts import encode_texts
 from anne.inference.model_file import ModelCard
-from anne.models.blend import BLEND, blend, linear
-from tests.models.test_blend import every_kind
+from anne.models.ensemble import ENSEMBLE, ensemble, linear
+from tests.models.test_ensemble import every_kind
 from tests.models.tiny_encoders import WORDS, image_encoder, sentence_encoder
-from tests.release.conftest import stored  # noqa: F401
-from tests.release.support import NEW_DATA, clusters, command, own_module, pictures
+from tests.storage.conftest import stored  # noqa: F401
+from tests.storage.support import NEW_DATA, clusters, command, own_module, pictures
 
 PAGE = (Path(__file__).parents[2] / "docs/export.md").read_text(encoding="utf-8")
 FOR_ARRAYS, FOR_COLUMNS = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
@@ -64,7 +64,7 @@ def text_vectors(encoder, texts, width):
 
 def test_every_kind_of_learner_takes_a_batch_of_any_size(capfd):
     network = every_kind()
-    anne.Classifier(network, ModelCard(BLEND, (3,), ["a", 7])).export("model.onnx")
+    anne.Classifier(network, ModelCard(ENSEMBLE, (3,), ["a", 7])).export("model.onnx")
     about = example(FOR_ARRAYS)["about"]
     assert (about["classes"], about["input_shape"]) == (["a", 7], [3])
     for batch in (torch.randn(1, 3), torch.randn(50, 3)):
@@ -89,6 +89,14 @@ def test_a_run_of_the_release_exports(name):
     else:
         batch = np.load(NEW_DATA[name]).transpose(0, 3, 1, 2)
     np.testing.assert_allclose(probabilities(batch), released(name), atol=5e-4)
+
+
+def test_the_recipes_network_exports():
+    pixels, labels = pictures(6, 8, 8)
+    run = anne.train(pixels, labels=labels, model="preact-resnet18", **QUICK)
+    run.classifier.export("model.onnx")
+    expected = run.classifier.predict_proba(pixels, progress=False)
+    np.testing.assert_allclose(probabilities(pixels.transpose(0, 3, 1, 2)), expected, atol=1e-3)
 
 
 def test_photos_of_any_size_go_through_the_encoder(monkeypatch):
@@ -182,7 +190,9 @@ def test_the_callers_module_exports_from_python_unless_it_fails_the_check(monkey
 
 def test_an_input_on_the_edge_of_a_favoured_class_may_fall_either_way(monkeypatch):
     members = {"linear": (linear(torch.eye(2), torch.zeros(2)), 1.0)}
-    network = blend(members, torch.zeros(2), torch.tensor([0, 1.0]), torch.zeros(2), torch.ones(2))
+    network = ensemble(
+        members, torch.zeros(2), torch.tensor([0, 1.0]), torch.zeros(2), torch.ones(2)
+    )
 
     def export(x, out):
         monkeypatch.setattr(api, "make_probes", lambda *_: [Features(np.float32([[x, 0]]))])
@@ -190,7 +200,7 @@ def test_an_input_on_the_edge_of_a_favoured_class_may_fall_either_way(monkeypatc
         def run(probe):  # as if its resizing had moved the input a little
             return network(torch.tensor([[0.999, 0]])).softmax(dim=1).detach()
 
-        api.export_onnx(network, ModelCard(BLEND, (2,), ["a", "b"]), None, run, Path(out), None)
+        api.export_onnx(network, ModelCard(ENSEMBLE, (2,), ["a", "b"]), None, run, Path(out), None)
 
     export(1.001, "edge.onnx")
     with pytest.raises(anne.InputError, match="differs from the run"):

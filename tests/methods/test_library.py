@@ -11,6 +11,7 @@ from torch import nn
 
 import anne
 from anne.methods.registry import METHODS
+from anne.methods.settings import Settings
 from anne.training.trainer import Trainer
 
 RANDOM = np.random.default_rng(0)
@@ -168,9 +169,10 @@ def test_elr_knows_its_samples_where_each_epoch_has_others():
 @pytest.mark.parametrize("own", [False, True])
 def test_both_networks_of_dividemix_are_stored(own, tmp_path):
     def module():
+        torch.manual_seed(0)
         return nn.Sequential(nn.Linear(8, 16), nn.ReLU(), nn.Linear(16, 3)) if own else None
 
-    run = anne.train(X, method="dividemix", model=module(), out=tmp_path, **QUICK | {"epochs": 8})
+    run = anne.train(X, method="dividemix", model=module(), out=tmp_path, **QUICK | {"epochs": 16})
     predicted = anne.load(tmp_path, model=module()).predict(X, progress=False)
     assert predicted["label"].tolist() == run.samples["predicted_label"].tolist()
     assert (predicted["label"] == TRUTH).mean() > 0.9
@@ -210,3 +212,22 @@ def test_the_examples_in_the_docstrings_run(name):
     for example in doctest.DocTestFinder().find(getattr(anne, name), globs=names):
         runner.run(example)
     assert runner.tries and not runner.failures
+
+
+def test_a_named_loss_brings_its_own_settings():
+    for name, parts in {"a": ("anne", "dividemix"), "b": ("dividemix", None)}.items():
+        anne.register_method(name, select=parts[0], loss=parts[1])
+    assert METHODS["a"].preset("auto", Settings) == {"mixup_alpha": 4, "diversity_weight": 1}
+    assert "mixup_alpha" not in METHODS["b"].preset("auto", Settings)
+
+
+@pytest.mark.parametrize("part", ["select", "loss"])
+def test_a_function_of_too_few_arguments_is_refused_at_once(part):
+    with pytest.raises(anne.InputError, match=f"{part} must take"):
+        anne.register_method("mine", **{part: lambda only: only})
+
+
+@pytest.mark.parametrize(("noise", "seed"), [(0.5, 0), (None, 0), ("sym:0.5", None)])
+def test_add_noise_names_a_bad_argument(noise, seed):
+    with pytest.raises(anne.InputError, match=r"^(noise|seed) must be"):
+        anne.add_noise([0, 1], noise, seed=seed)

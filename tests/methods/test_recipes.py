@@ -11,6 +11,7 @@ from anne.methods.defaults import resolve
 from anne.methods.recipes import find_recipe, list_recipes
 from anne.methods.settings import with_recipe
 from anne.training.optimiser import stepped_lr
+from tests.data import test_known as known
 from tests.data import trees
 from tests.helpers import form_of
 
@@ -70,6 +71,25 @@ def test_the_recipes_for_a_cpu_differ_only_in_their_method_and_noise(method, dat
     run = anne.train(data["cifar10"]["data"], recipe=name, epochs=2, warmup=1, progress=False)
     assert run.summary["compute_precision"] == "float32"
     assert (run.model.mean.flatten() / 255).tolist() == pytest.approx([0.4914, 0.4822, 0.4465])
+
+
+def test_a_recipe_of_the_worst_labels_reads_cifar_10n_as_it_is_published(tmp_path, monkeypatch):
+    known.build_cifar(tmp_path, known.CIFAR10, CIFAR10_CLASSES, monkeypatch)
+    labels = {
+        "clean_label": [3, 5] * 5,
+        "aggre_label": [3] * 10,
+        "worse_label": [5, 3] + [3, 5] * 4,
+    }
+    known.write_human_labels(tmp_path / "CIFAR-10_human.pt", **labels)
+    data, options = f"{RECIPES['cpu-ce-worst'].data}:{tmp_path}", {"epochs": 1, "progress": False}
+    assert anne.train(data, recipe="cpu-ce-worst", **options).summary["wrong_labels"] == 2
+    with pytest.raises(anne.InputError, match=r"^--noise column:wrost: "):
+        anne.train(data, noise="column:wrost", **options)
+
+
+@pytest.mark.parametrize(("method", "warmup"), [("ssr", 0), ("dividemix", 30), ("rankmatch", 30)])
+def test_a_method_that_needs_a_warm_up_has_one_in_any_recipe(method, warmup):
+    assert resolved("anne-cifar10-sym50", method=method).warmup == warmup
 
 
 def test_no_recipe_depends_on_its_data_or_device():

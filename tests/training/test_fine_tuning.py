@@ -96,6 +96,40 @@ def test_a_head_that_knows_the_classes_in_another_order_keeps_what_it_knows(fold
     assert after.iloc[0].tolist() == pytest.approx(before, abs=1e-6)
 
 
+@pytest.mark.parametrize("named_by", ["model", "dataset", "model, for numbers"])
+def test_a_model_s_outputs_keep_the_order_of_the_caller_s_labels(named_by, folder, tokenizer):
+    names = ["ball", "vote", "cake"]
+    data = datasets.Dataset.from_dict(dict(tokenizer(TEXTS)) | {"label": NUMBERS})
+    if named_by != "model, for numbers":
+        data = data.cast_column("label", datasets.ClassLabel(names=names))
+    own = {} if named_by == "dataset" else {"id2label": dict(enumerate(names))}
+    model = classifier(folder, **own)
+    run = anne.train(data, model=model, test=data, **QUICK | {"lr": 1e-2, "epochs": 6})
+    predicted = model(**tokenizer(TEXTS, padding=True, return_tensors="pt")).logits.argmax(1)
+    right = 100 * (predicted.numpy() == NUMBERS).mean()
+    assert run.summary["last_accuracy"] == pytest.approx(right, abs=0.01) and right > 60
+    assert list(model.config.id2label.values()) == names
+
+
+def test_weights_in_half_precision_are_trained_in_float32(folder):
+    model = classifier(folder, dtype=torch.bfloat16)
+    notes = anne.train(TEXTS, labels=LABELS, model=model, **QUICK).summary["notes"]
+    assert model.dtype == torch.float32 and any("float32" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("ids", "message"), [([5] * 600, "cannot take inputs of"), ([5, 9999], "knows")]
+)
+def test_tokens_that_the_model_cannot_read_are_refused_everywhere(ids, message, folder, tokenizer):
+    tokens = dict(tokenizer(TEXTS, return_token_type_ids=False))
+    unfit = {"input_ids": [ids], "attention_mask": [[1] * len(ids)]}
+    options = QUICK | {"labels": LABELS, "model": classifier(folder)}
+    with pytest.raises(anne.InputError, match=message):
+        anne.train(tokens, test=unfit, test_labels=["ball"], **options)
+    with pytest.raises(anne.InputError, match=message):
+        anne.train(tokens, **options).classifier.predict(unfit, progress=False)
+
+
 def test_a_plain_module_gets_the_fields_by_keyword(tokenizer):
     class Bag(nn.Module):
         def __init__(self):

@@ -1,4 +1,4 @@
-"""The learners that `auto` blends with the network, and the verdicts that come with them."""
+"""The learners that `auto` stacks with the network, and the verdicts that come with them."""
 
 import json
 
@@ -10,13 +10,17 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.ensemble import HistGradientBoostingClassifier
 
 import anne
+from anne.crossfit.discriminant import SHRINKAGE, SHRINKAGE_PER_DIMENSION
+from anne.crossfit.stacking import fit_weights
 from anne.training.learners import constants
-from anne.training.learners.boosting import as_tensors
-from anne.training.learners.choice import RIVALS
-from anne.training.learners.discriminant import fit_discriminant
-from anne.training.learners.lesson import Lesson
-from anne.training.learners.lifting import affordable_lift, fit_shift, unbalancing_bias
-from anne.training.learners.weighing import fit_weights
+from anne.training.learners.logit_adjustment import (
+    affordable_adjustment,
+    fit_shift,
+    unbalancing_bias,
+)
+from anne.training.learners.members import MEMBERS
+from anne.training.learners.soft_labels import SoftLabels
+from anne.training.learners.tree_tensors import as_tensors
 
 QUICK = {"epochs": 2, "device": "cpu", "progress": False}
 AUDITED = ["suggested_label", "is_error", "needs_review", "alternative_label"]
@@ -77,7 +81,7 @@ def test_a_finished_run_resumes_to_the_same_result(stored):
     assert (again.summary, again.metrics) == (run.summary, run.metrics)
 
 
-def test_a_trusted_network_stays_in_the_blend_and_is_found_again(tmp_path):
+def test_a_trusted_network_stays_in_the_ensemble_and_is_found_again(tmp_path):
     """The labels are hard to predict and easy to memorise."""
     features = X + 2 * np.random.default_rng(2).normal(size=X.shape).astype("f4")
     options = QUICK | {"labels": TRUTH, "epochs": 6, "out": tmp_path, "resume": True}
@@ -99,8 +103,8 @@ def test_what_the_user_names_is_trained_alone(named):
     assert run.settings["learner"] == "network" and "learner" not in run.summary
 
 
-@pytest.mark.parametrize("name", RIVALS)
-def test_each_rival_can_ship_alone(name):
+@pytest.mark.parametrize("name", MEMBERS)
+def test_each_member_can_be_the_whole_model(name):
     run = anne.train(X[:, :5], labels=GIVEN, learner=name, **QUICK)
     assert run.summary["learner"]["shares"] == {name: 1}
 
@@ -202,14 +206,14 @@ def test_trees_as_tensors_score_as_scikit_learn_does(classes):
 
 def test_the_discriminant_is_scikit_learns_up_to_scale_and_bias():
     inputs = X[:, :20] @ np.random.default_rng(0).normal(size=(20, 20)).astype("f4")
-    lesson = Lesson.of(inputs, np.eye(3, dtype="f4")[GIVEN], 0)
-    rival = fit_discriminant(lesson)
-    fitted = rival.module(torch.tensor(inputs)).detach().numpy()
+    data = SoftLabels.of(inputs, np.eye(3, dtype="f4")[GIVEN], 0)
+    member = MEMBERS["discriminant"](data)
+    fitted = member.module(torch.tensor(inputs)).detach().numpy()
     for logits, learns, scores in (
-        (fitted, lesson.fold >= 0, lesson.fold >= 0),
-        (rival.held_out, lesson.fold != 1, lesson.fold == 1),
+        (fitted, data.fold >= 0, data.fold >= 0),
+        (member.held_out, data.fold != 1, data.fold == 1),
     ):
-        shrinkage = constants.SHRINKAGE + constants.SHRINKAGE_PER_DIMENSION * 20 / learns.sum()
+        shrinkage = SHRINKAGE + SHRINKAGE_PER_DIMENSION * 20 / learns.sum()
         model = LinearDiscriminantAnalysis("lsqr", shrinkage=shrinkage / (1 + shrinkage))
         expected = model.fit(inputs[learns], GIVEN[learns]).decision_function(inputs[scores])
         ours, theirs = (np.diff(v - v.mean(axis=0)).ravel() for v in (logits[scores], expected))
@@ -228,10 +232,10 @@ def test_weights_calibrate_and_ignore_noise():
     np.testing.assert_allclose(weights, [0.25, 0], atol=0.02)
 
 
-def test_a_lift_is_taken_only_where_it_is_cheap():
+def test_an_adjustment_is_taken_only_where_it_is_cheap():
     rarity = np.array([0, 2], "f4")
-    assert affordable_lift(np.array([[5, 0], [0, 5]], "f4"), rarity, 0.003) == 1
-    assert affordable_lift(np.array([[0.55, 0], [5, 0]], "f4"), rarity, 0.003) == 0.25
+    assert affordable_adjustment(np.array([[5, 0], [0, 5]], "f4"), rarity, 0.003) == 1
+    assert affordable_adjustment(np.array([[0.55, 0], [5, 0]], "f4"), rarity, 0.003) == 0.25
 
 
 def test_a_class_that_would_be_lost_is_worth_under_a_point():
@@ -240,7 +244,9 @@ def test_a_class_that_would_be_lost_is_worth_under_a_point():
     x = 3 * labels + np.random.default_rng(0).normal(size=len(labels))
     rarity = np.array([0, np.log(99)], "f4")
     odds = 3 * x - 4.5 - rarity[1]
-    lift = affordable_lift(np.column_stack([0 * odds, odds]), rarity, constants.LIFT_BUDGET)
+    lift = affordable_adjustment(
+        np.column_stack([0 * odds, odds]), rarity, constants.ADJUSTMENT_BUDGET
+    )
     plain, lifted = odds > 0, odds + lift * rarity[1] > 0
     assert lifted[labels].mean() > plain[labels].mean() + 0.2
     assert (lifted == labels).mean() > (plain == labels).mean() - 0.01
@@ -274,14 +280,14 @@ def test_training_passes_on_the_audits_warnings():
     assert set(run.samples["verdict"]) == {"unjudged"}
 
 
-def test_too_few_rows_for_a_blend_still_respect_the_class_frequencies():
+def test_too_few_rows_for_an_ensemble_still_respect_the_class_frequencies():
     (x, labels), (test, truth) = overlapping(95, 0), overlapping(2000, 1)
     run = anne.train(x, labels=labels, test=test, test_labels=truth, **QUICK | {"epochs": 20})
     assert run.settings["learner"] == "network" and run.summary["last_accuracy"] > 83
     assert any("the network alone" in note for note in run.summary["notes"])
 
 
-def test_a_lift_changes_labels_and_leaves_the_other_probabilities():
+def test_an_adjustment_changes_labels_and_leaves_the_other_probabilities():
     random = np.random.default_rng(0)
     labels = (random.random(9000) < 0.02).astype(int)
     x = (2.5 * labels + random.normal(size=9000))[:, None].astype("f4")

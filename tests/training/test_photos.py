@@ -19,7 +19,7 @@ from anne.data.loading import Sources
 from anne.training import photos
 from tests.helpers import read_samples
 from tests.models.tiny_encoders import image_encoder
-from tests.release.support import command, named, pictures
+from tests.storage.support import command, named, pictures
 
 PIXELS, TRUTH = pictures(24)
 PILLOW = [Image.fromarray(pixels) for pixels in PIXELS]

@@ -10,18 +10,17 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anne.auditing.annotators import annotator_warnings, rate_annotators
+from anne.auditing.answers import Answered, AnswerModel
 from anne.auditing.checks.base import Copies, Subject
 from anne.auditing.checks.registry import run_checks
-from anne.auditing.copies.groups import group_samples
 from anne.auditing.copies.pairs import Neighbours
-from anne.auditing.estimation.answers import SPOT_CHECK, Answered, AnswerModel
-from anne.auditing.label_errors import NEIGHBOURS, LabelErrors, estimate_label_errors
+from anne.auditing.judging import judge_labels
+from anne.auditing.label_errors import LabelErrors
 from anne.auditing.own_probs import OwnProbs
 from anne.auditing.samples import AuditSamples
-from anne.auditing.search import nearest
-from anne.data.inputs.records import Records
 from anne.data.labels.answers import Answers
 from anne.data.labels.classes import encode, extended, find_classes, key_of
+from anne.noise.spot_check import SPOT_CHECK
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +62,15 @@ class Analysis:
     @cached_property
     def suggested(self) -> NDArray[np.int64]:
         return encode(self.findings["suggested_label"], self.classes)
+
+    @property
+    def has_signal(self) -> bool:
+        return self.errors.estimate.has_signal
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether the spot check has answers enough for a rate, and for probabilities, to stand."""
+        return self.answered.measured_error_rate is not None
 
     @property
     def spot_check(self) -> NDArray[np.intp]:
@@ -127,32 +135,16 @@ class Analysis:
 def analyse(
     samples: AuditSamples, own: OwnProbs | None = None, answers: Answers | None = None
 ) -> Analysis:
-    data = samples.data
-    labels, inputs = data.dataset.labels, data.dataset.inputs
+    answers, labels = answers or Answers(), samples.data.dataset.labels
     assert labels is not None
-    neighbours = nearest(data.vectors, min(len(labels) - 1, NEIGHBOURS))
-    groups = group_samples(samples, neighbours)
-    is_records = isinstance(inputs, Records)
-    # An answer teaches nothing beside a label that was made to agree with it.
-    answers, as_checked = answers or Answers(), labels.copy()
-    for row, label in answers.earlier.items():
-        as_checked[row] = label if own is None or encode([label], own.classes)[0] >= 0 else None
-    errors = estimate_label_errors(
-        data.vectors,
-        as_checked,
-        own and own.matrix,
-        classes=own and own.classes,
-        neighbours=neighbours,
-        records=is_records,
-        copies=groups[: len(labels)],
-        votes=data.dataset.votes,
-    )
+    judged = judge_labels(samples, own, answers)
+    errors, answered, neighbours = judged.errors, judged.answered, judged.neighbours
     classes = extended(find_classes(labels), [*errors.classes, *answers.labels.values()])
-    model = AnswerModel(errors, data.vectors, data.dataset.ids.tolist())
-    answered = model.update(answers.labels, answers.dropped)
     probability = answered.frame["error_probability"].to_numpy(np.float64)
-    checked = run_checks(Subject(samples, neighbours, groups, probability))
-    caveats = [{"code": each["code"], "message": each["message"]} for each in errors.warnings]
+    checked = run_checks(Subject(samples, neighbours, judged.groups, probability))
+    caveats = [
+        {"code": each["code"], "message": each["message"]} for each in errors.estimate.caveats
+    ]
     annotators = _annotators(samples, errors, answered)
     return Analysis(
         samples,
@@ -165,7 +157,7 @@ def analyse(
         checked.outlier_similarity,
         checked.outlier_reasons,
         checked.warnings + caveats + annotator_warnings(annotators),
-        model,
+        judged.answer_model,
         answers,
         answered,
         annotators,
@@ -176,4 +168,4 @@ def _annotators(
     samples: AuditSamples, errors: LabelErrors, answered: Answered
 ) -> pd.DataFrame | None:
     votes = samples.data.dataset.votes
-    return None if votes is None else rate_annotators(votes, answered, errors.has_signal)
+    return None if votes is None else rate_annotators(votes, answered, errors.estimate.has_signal)

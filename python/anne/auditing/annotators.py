@@ -7,11 +7,11 @@ import pandas as pd
 from numpy.typing import NDArray
 from scipy.stats import beta
 
-from anne.auditing.estimation.answers import Answered
-from anne.auditing.estimation.votes import constants
+from anne.auditing.answers import Answered
 from anne.data.labels.classes import encode
 from anne.data.labels.votes.cast import Votes
 from anne.errors import some
+from anne.noise.votes import constants
 
 _CONFUSIONS_NAMED = 3
 

@@ -45,7 +45,7 @@ def audit(
             images, a `Dataset` of Hugging Face or of torch, or an array.
         labels: a label per sample, or a table of them, unless `data` holds them.
         probs: class probabilities from a model that did not train on the row that it predicts:
-            N×C, or a table with a column for each class. They count as one more opinion.
+            N×C, or a table with a column for each class. They count as one more base model.
         verified: labels that a person has checked: a dict from id to label, a table of `id` and
             `label`, or a decisions file. They are never doubted, and teach the model the rest.
         votes: several labels per sample: a table of `id`, `annotator` and `label`, one with a

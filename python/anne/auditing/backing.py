@@ -11,13 +11,12 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from anne.auditing.analysis import Analysis
-from anne.auditing.estimation.answers import SPOT_CHECK
-from anne.auditing.estimation.answers.spot_check import hash_order
 from anne.auditing.memory_copy import COPY_FILE, write_copy
 from anne.auditing.pipeline import AuditInputs
 from anne.auditing.review.report import render_report
 from anne.auditing.stored import read_questions, read_stored_answers, write_review_state
 from anne.data.labels.answers import Answers
+from anne.noise.spot_check import SPOT_CHECK, hash_order
 from anne.runtime.files import reading
 
 PAGE_FILE = "report.html"

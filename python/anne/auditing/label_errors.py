@@ -1,23 +1,19 @@
 """`anne.find_label_errors`: the probability that each label is wrong, and what it should be."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from anne.auditing.answers import AnswerModel
 from anne.auditing.checks.doubted_classes import find_doubted_classes
 from anne.auditing.checks.leak import find_leaks
-from anne.auditing.copies.groups import equal_rows
-from anne.auditing.estimation.answers import AnswerModel
-from anne.auditing.estimation.beliefs import Beliefs
-from anne.auditing.estimation.constants import NEIGHBOURS
-from anne.auditing.estimation.estimate import estimate
-from anne.auditing.estimation.reliability import Caveat, LabelErrorWarning
-from anne.auditing.estimation.votes.ballots import Ballots
-from anne.auditing.estimation.votes.consensus import estimate_from_votes
+from anne.auditing.copies.groups import equal_rows, group_for_folds
+from anne.auditing.row_order import order_by_content
+from anne.crossfit.space import FeatureSpace, Neighbours
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
 from anne.data.labels.answers import checked_entries
@@ -31,8 +27,11 @@ from anne.data.labels.probabilities import (
 from anne.data.labels.votes.cast import Votes
 from anne.encoders.embedding import encode_frame
 from anne.errors import InputError
-
-__all__ = ["NEIGHBOURS", "LabelErrors", "estimate_label_errors", "find_label_errors"]
+from anne.noise.caveats import LabelErrorWarning
+from anne.noise.estimate import Estimate, estimate_from_labels, nothing_to_compare
+from anne.noise.votes.ballots import Ballots
+from anne.noise.votes.consensus import estimate_from_votes
+from anne.runtime.threads import threads_of_blas
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,22 +40,17 @@ class LabelErrors:
 
     Attributes:
         frame: The result of `find_label_errors`.
-        disagreement: The share of labels that differ from the out-of-fold prediction.
-        warnings: A `code` and a `message` for each of `no_signal`, `weak_features` and `few_rows`
-            that applies. Under `no_signal` every `error_probability` is 0, and means nothing.
-        classes: The label of each class number in `beliefs`.
-        beliefs: Each row's out-of-sample opinions, and its probabilities of the true class.
-        has_signal: False under `no_signal`, unless votes make up for the features.
+        estimate: What that was made from.
+        classes: The label of each class number in `estimate`.
+        order: The rows, in a random order that their content decides.
         by_votes: Whether the suggestion is the consensus: the likeliest class, even if that is a
             label more likely wrong than right.
     """
 
     frame: pd.DataFrame
-    disagreement: float
-    warnings: list[Caveat]
+    estimate: Estimate
     classes: list[Any]
-    beliefs: Beliefs
-    has_signal: bool
+    order: NDArray[np.intp]
     by_votes: bool
 
 
@@ -70,7 +64,7 @@ def find_label_errors(
             DataFrame of records, with columns of mixed types or with gaps.
         labels: The N given labels: integers, names or categories. Some may be missing.
         probs: N×C class probabilities from a model that was not trained on the row it scores.
-            They are one more opinion, weighed by how well it predicts.
+            They count as one more base model, weighed by how well it predicts.
         classes: The label of each column of `probs`. By default integer labels are column
             numbers, and other labels are taken in sorted order.
         verified: N entries: the label that a person checked, and missing where nobody did. These
@@ -91,7 +85,7 @@ def find_label_errors(
     if records:
         table, features = encode_frame(features)
     found = estimate_label_errors(features, labels, probs, classes=classes, records=records)
-    for caveat in [*_check_table(table, features, labels, found), *found.warnings]:
+    for caveat in [*_check_table(table, features, labels, found), *found.estimate.caveats]:
         warnings.warn(f"{caveat['code']}: {caveat['message']}", LabelErrorWarning, stacklevel=2)
     if verified is None:
         return found.frame.assign(verified=False)
@@ -102,13 +96,14 @@ def find_label_errors(
     ).frame
 
 
+@threads_of_blas()
 def estimate_label_errors(
     features: Any,
     labels: Any,
     probs: Any = None,
     *,
     classes: Any = None,
-    neighbours: tuple[NDArray[Any], NDArray[Any]] | None = None,
+    neighbours: Neighbours | None = None,
     records: bool = False,
     copies: NDArray[np.intp] | None = None,
     votes: Votes | None = None,
@@ -137,29 +132,42 @@ def estimate_label_errors(
     if (given < 0).all():
         raise InputError("labels has no value in any row, so there is nothing to check.")
 
+    rows, place = order_by_content(features, given, names, probs, votes)
     # Numbered as they first appear, so that renaming or listing classes changes nothing.
-    order = pd.unique(given[given >= 0])
+    met = pd.unique(given[rows][given[rows] >= 0])
     if probs is not None:
-        order = pd.unique(np.append(order, np.arange(len(names))))
-        probs = probs[:, order]
-    given, names = pd.Index(order).get_indexer(pd.Index(given)), [names[c] for c in order]
-    if votes is None:
-        found = estimate(features, given, len(names), probs, neighbours, records, copies)
-        has_signal = all(caveat["code"] != "no_signal" for caveat in found.caveats)
+        met = pd.unique(np.append(met, np.arange(len(names))))
+        probs = probs[np.ix_(rows, met)]
+    given, names = pd.Index(met).get_indexer(pd.Index(given[rows])), [names[c] for c in met]
+
+    if votes is None and min(len(names), len(rows)) == 1:
+        found = nothing_to_compare(given)
     else:
-        names = extended(names, votes.classes)
-        said = encode(votes.classes, names)[votes.said]
-        ballots = Ballots(votes.row, votes.who, said, len(given), len(names))
-        if probs is not None:
-            probs = np.pad(probs, ((0, 0), (0, len(names) - probs.shape[1])))
-        found, has_signal = estimate_from_votes(
-            features, given, ballots, probs, neighbours, records, copies
-        )
-    beliefs, flagged = found.beliefs, found.error > 0.5
+        space = FeatureSpace.of(features, rows, records, neighbours)
+        known = None if copies is None else copies[rows]
+        space = replace(space, group=group_for_folds(space, given, known))
+        if votes is None:
+            found = estimate_from_labels(space, given, len(names), probs)
+        else:
+            names = extended(names, votes.classes)
+            said = encode(votes.classes, names)[votes.said]
+            ballots = Ballots(np.argsort(rows)[votes.row], votes.who, said, len(rows), len(names))
+            if probs is not None:
+                probs = np.pad(probs, ((0, 0), (0, len(names) - probs.shape[1])))
+            found = estimate_from_votes(space, given, ballots, probs)
+    found = found.take(place)
+    frame = _findings(found, labels, values, names, by_votes=votes is not None)
+    return LabelErrors(frame, found, names, rows, votes is not None)
+
+
+def _findings(
+    found: Estimate, labels: Any, values: NDArray[np.object_], names: list[Any], by_votes: bool
+) -> pd.DataFrame:
+    posterior, given, flagged = found.posterior, found.posterior.given, found.error > 0.5
     replaced = flagged | (given < 0)
-    if votes is not None:
-        replaced &= beliefs.likeliest(beliefs.posterior) != given
-    other = beliefs.likeliest(np.where(beliefs.is_given, -1, beliefs.posterior))
+    if by_votes:
+        replaced &= posterior.likeliest(posterior.probs) != given
+    other = posterior.likeliest(np.where(posterior.is_given, -1, posterior.probs))
     alternative = np.array(names, dtype=object)[other]
     frame = pd.DataFrame(
         {
@@ -173,9 +181,7 @@ def estimate_label_errors(
     )
     if isinstance(labels, pd.Series):
         frame.index = labels.index
-    return LabelErrors(
-        frame, found.disagreement, found.caveats, names, beliefs, has_signal, votes is not None
-    )
+    return frame
 
 
 def _check_table(table: Any, vectors: Any, labels: Any, found: LabelErrors) -> list[Any]:

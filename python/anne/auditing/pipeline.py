@@ -29,7 +29,7 @@ class AuditInputs:
 
 def read_inputs(sources: Sources, probs: Any, classes: Any, limit: int | None) -> AuditInputs:
     """Refuses what it can before the slow work of embedding."""
-    data, tests = load(sources, limit=limit, tests_need_labels=False, always_index=True)
+    data, tests = load(sources, limit=limit, tests_need_labels=False)
     test = tests.get("test")
     labels = data.require_labels(
         "The data has no labels. Give them with --labels, or name their --label-column."

@@ -8,10 +8,8 @@ import numpy as np
 from anne.auditing.analysis import Analysis
 from anne.data.inputs.records import Records
 from anne.data.labels.votes.cast import Votes
+from anne.noise.spot_check import LEAST_FOR_RATE
 
-UNSEEN_MISTAKES = (
-    "It cannot see mistakes that follow a pattern: only checking a random sample measures those."
-)
 _OUTCOMES = (
     "If the label records an outcome that is partly chance, such as who left or who fell ill, a "
     "true but unusual one looks exactly like a mistake, however high its probability."
@@ -28,10 +26,13 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
     replaced = analysis.replaced
     pairs = Counter(zip(analysis.given[replaced], analysis.suggested[replaced], strict=True))
     sets = {"data": samples} | ({"test": test.dataset} if test else {})
-    has_signal = analysis.errors.has_signal
+    estimate = analysis.errors.estimate
+    # The bound is of the labels as they were checked, before any were corrected in the data.
+    least = max(estimate.min_error_rate - len(analysis.answers.earlier) / max(sizes.sum(), 1), 0)
 
     def rate(wrong: float, count: int) -> float | None:
-        return round(float(wrong / max(count, 1)), 6) if has_signal else None
+        # Labels alone cannot tell a hard, clean set from an easy, noisy one.
+        return round(float(wrong / max(count, 1)), 6) if analysis.is_measured else None
 
     return {
         "kind": samples.inputs.kind,
@@ -42,9 +43,10 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "warnings": analysis.warnings,
         "needs_review": int(analysis.findings["needs_review"].sum()),
         "suspects": int(suspects.sum()),
+        "min_error_rate": round(float(least), 6),
         "estimated_error_rate": rate(errors.sum(), sizes.sum()),
-        "disagreement": round(analysis.errors.disagreement, 6),
-        **_review_so_far(analysis, has_signal),
+        "disagreement": round(estimate.disagreement, 6),
+        **_review_so_far(analysis),
         "classes": [
             {
                 "label": label,
@@ -97,12 +99,12 @@ def has_majority_labels(summary: dict[str, Any]) -> bool:
     return "votes" in summary and summary["votes"]["labels"] == "majority"
 
 
-def _review_so_far(analysis: Analysis, has_signal: bool) -> dict[str, Any]:
+def _review_so_far(analysis: Analysis) -> dict[str, Any]:
     answered = analysis.answered
     rate, interval = answered.measured_error_rate, answered.error_rate_interval
     if analysis.answers.earlier:  # The spot check was of the labels before they were corrected.
         rate = interval = None
-    is_known = has_signal or answered.measured_error_rate is not None
+    is_known = analysis.is_measured
     return {
         "verified": len(analysis.answers.labels),
         "spot_check": {"answers": answered.spot_answers, "wrong": answered.spot_wrong},
@@ -142,31 +144,38 @@ def describe(summary: dict[str, Any]) -> list[str]:
 
 
 def _describe_labels(summary: dict[str, Any]) -> list[str]:
-    labels, rate = summary["samples"] - summary["unlabelled"], summary["estimated_error_rate"]
-    if rate is None:
-        return [f"The {labels:,} labels could not be checked, so they may be right or wrong."]
-    # Audits of release 0.1 have neither `needs_review` nor `disagreement`.
-    estimate = f"The model's estimate is that {rate:.1%} are wrong"
-    if "disagreement" in summary:
-        estimate += f"; it disagrees with {summary['disagreement']:.1%}"
-    return [
-        f"Needs review: {summary.get('needs_review', summary['suspects']):,} of {labels:,} labels. "
-        f"Suspects, more likely wrong than right: {summary['suspects']:,}.",
-        f"{estimate}." + ("" if summary.get("error_rate_interval") else f" {UNSEEN_MISTAKES}"),
-    ]
+    labels = summary["samples"] - summary["unlabelled"]
+    # The earliest audits have only `suspects`.
+    count = summary.get("needs_review", summary["suspects"])
+    lead = f"{count:,} of {labels:,} labels to review."
+    if not count and any(warning["code"] == "no_signal" for warning in summary["warnings"]):
+        lead = f"The {labels:,} labels could not be checked, so they may be right or wrong."
+    return [f"{lead} {error_rate_in_words(summary)}"]
+
+
+def error_rate_in_words(summary: dict[str, Any]) -> str:
+    """What is known of it, and how to learn more."""
+    answers = summary.get("spot_check", {}).get("answers", 0)
+    if interval := summary.get("error_rate_interval"):
+        return (
+            f"A spot check of {answers:,} measures that {summary['measured_error_rate']:.1%} of "
+            f"the labels are wrong (95% interval {interval[0]:.1%} to {interval[1]:.1%})."
+        )
+    if answers >= LEAST_FOR_RATE:
+        return "The spot check was of the labels before they were corrected."
+    needed = f"{LEAST_FOR_RATE - answers}{' more' * bool(answers)}"
+    needed += " answer" if LEAST_FOR_RATE - answers == 1 else " answers"
+    if least := int(100 * summary.get("min_error_rate", 0)):
+        return f"At least {least}% of the labels are wrong; {needed} will measure it."
+    return f"The labels alone do not show how many are wrong; {needed} will measure it."
 
 
 def _describe_review(summary: dict[str, Any]) -> list[str]:
     if not summary.get("verified"):
         return []
     lines = [f"Checked by a person: {summary['verified']:,}."]
-    if (left := summary["estimated_errors_left"]) is not None:
-        after = summary["estimated_errors_left_after_suggestions"]
+    # An earlier release stored this estimate without a spot check too.
+    if summary["spot_check"]["answers"] >= LEAST_FOR_RATE:
+        left, after = (summary[f"estimated_errors_left{end}"] for end in ("", "_after_suggestions"))
         lines[0] += f" About {left:,} of the others are wrong, and {after:,} with our suggestions."
-    if interval := summary["error_rate_interval"]:
-        lines.append(
-            f"Measured on {summary['spot_check']['answers']:,} random labels: "
-            f"{summary['measured_error_rate']:.1%} are wrong "
-            f"({interval[0]:.1%} to {interval[1]:.1%}, at 95%)."
-        )
     return lines

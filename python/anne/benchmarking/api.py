@@ -75,6 +75,8 @@ def benchmark(
     for key in ("method", "recipe", "seed"):
         if key in settings:
             raise InputError(f"A benchmark takes {key}s, not {key}.")
+    if isinstance(settings.get("model"), torch.nn.Module):
+        raise InputError("A benchmark builds a network for each run, so model must be a name.")
     if os.getenv("WORLD_SIZE", "1") != "1":
         raise InputError(
             "A benchmark does not run under torchrun. Start the same command once for each "

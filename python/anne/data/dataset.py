@@ -54,16 +54,6 @@ class Dataset:
     def __len__(self) -> int:
         return len(self.ids)
 
-    @property
-    def audit_ids(self) -> NDArray[Any]:
-        """Those that an audit gives the samples, and so those of answers.
-
-        They are `ids`, but for a frame of numbers alone, whose rows training knows by position.
-        """
-        if self.index is None or self.ids.dtype == object:
-            return self.ids
-        return self.ids if (names := ids_in_index(self.index)) is None else names
-
     def require_labels(self, otherwise: str) -> Labels:
         """The labels, if there is any. `otherwise` is the message where no column is at fault."""
         if self.labels is not None and any(label is not None for label in self.labels):

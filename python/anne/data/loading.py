@@ -93,11 +93,19 @@ def load(
     if sources.test_labels is not None and (wants_none or (sources.test is None and not splits)):
         raise InputError("--test-labels needs the data that they belong to: give --test too.")
     load_data = load_one if sources.votes is None else _load_with_votes
-    training = sources
-    if noisy_column is not None:
-        truth = sources.true_label_column or sources.label_column or "label"
+    is_known = is_path(sources.data) and find_known(os.fspath(sources.data))
+    if noisy_column is None:
+        data = load_data(sources, seed=seed, **request)
+    else:  # A known data set's reader names its true labels itself.
+        truth = sources.true_label_column or sources.label_column or (None if is_known else "label")
         training = replace(sources, label_column=noisy_column, true_label_column=truth)
-    data = load_data(training, seed=seed, **request)
+        try:
+            data = load_data(training, seed=seed, **request)
+        except InputError as error:  # For the flags that the user gave.
+            message = str(error).replace("--label-column:", f"--noise column:{noisy_column}:")
+            if sources.true_label_column is None:
+                message = message.replace("--true-label-column:", "--label-column:")
+            raise InputError(message) from error
 
     def load_test(source: Any, labels: Any, split: str | None = None) -> Dataset:
         columns = replace(sources.columns, is_test=True, true_label=None)
@@ -107,7 +115,6 @@ def load(
 
     if sources.test is not None and not wants_none:
         return Loaded(data, {"test": load_test(sources.test, sources.test_labels)})
-    is_known = is_path(sources.data) and find_known(os.fspath(sources.data))
     if splits and (sources.test_labels is not None or is_known):
         others = {split: load_test(sources.data, None, split) for split in splits[1:]}
         main = load_test(sources.data, sources.test_labels, splits[0])

@@ -93,7 +93,7 @@ def read_json(path: Path | None) -> Any:
 
 
 @contextmanager
-def blaming(name: str, what: str) -> Iterator[None]:
+def blaming(name: str, what: str, role: str = "encoder") -> Iterator[None]:
     """The libraries raise many kinds of error for an encoder that is absent or unfit."""
     try:
         yield
@@ -101,4 +101,4 @@ def blaming(name: str, what: str) -> Iterator[None]:
         raise
     except Exception as error:
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        raise InputError(f"The encoder {name!r} {what} ({cause}).") from error
+        raise InputError(f"The {role} {name!r} {what} ({cause}).") from error

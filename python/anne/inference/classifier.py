@@ -27,8 +27,8 @@ from anne.feeding.feeds import plain_batches
 from anne.inference.model_file import MODEL_FILE, ModelCard, read_model
 from anne.inference.photo_network import PhotoNetwork
 from anne.models import CUSTOM, build_network
-from anne.models.blend import BLEND, blend_like
-from anne.models.foreign import accepts
+from anne.models.ensemble import ENSEMBLE, ensemble_like
+from anne.models.foreign import accepts, require_readable_tokens
 from anne.models.transformers_models import name_outputs, text_classifier_like
 from anne.runtime.devices import pick_device, true_float32
 from anne.runtime.files import check_new
@@ -58,8 +58,7 @@ class Classifier:
         return {"model": self._network, "card": self._card}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        # Release 0.1 pickled the card under the second name.
-        Classifier.__init__(self, state["model"], state.get("card") or state["_blueprint"])
+        Classifier.__init__(self, state["model"], state["card"])
 
     def predict(self, data: Any, *, probabilities: bool = False, **options: Any) -> pd.DataFrame:
         """Each sample's `id`, `label` and `confidence`. It takes what `predict_proba` takes.
@@ -146,6 +145,7 @@ class Classifier:
         card, device = self._card, next(self._network.parameters()).device
         encoded = self._encode(inputs, device)
         fitted = require_form(encoded, self._form_for(encoded), "new", any_colour=True)
+        require_readable_tokens(self._network, fitted)
         cropper = Cropper(card.input_shape, share=card.crop_share)
         size = max(1, min(512, _VALUES_IN_A_BATCH // math.prod(card.input_shape)))
         probs = []
@@ -206,8 +206,8 @@ def load(
     if card.model != CUSTOM and model is not None:
         raise InputError(f"{path} is of {card.model}, so leave out model=.")
     with torch.random.fork_rng([]):  # The initial weights are overwritten at once.
-        if card.model == BLEND:
-            network = blend_like(weights)
+        if card.model == ENSEMBLE:
+            network = ensemble_like(weights)
         else:
             scaling = weights["mean"], weights["deviation"]
             if card.transformers_config:

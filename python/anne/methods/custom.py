@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import fields, replace
+from inspect import signature
 from typing import Any
 
 import torch
@@ -10,6 +11,7 @@ from torch import Tensor
 
 from anne.errors import InputError
 from anne.methods.registry import METHODS, WITHOUT_RESTORING, Method, find_method
+from anne.objectives.base import ObjectiveOptions
 from anne.objectives.custom import objective_around
 from anne.objectives.ssr import MixUpWithConsistency
 from anne.selection.options import SelectionOptions
@@ -53,15 +55,44 @@ def register_method(
             raise InputError(f"{argument} must be a function or a method's name, not {value!r}.")
 
     if isinstance(select, str):
-        method = replace(find_method(select, must_select=True), objective=MixUpWithConsistency)
+        method = find_method(select, must_select=True)
     else:
+        _require_arguments(select, "select", "features", "labels", "probs")
         selector = None if select is None else _selector_around(select)
         method = Method(selector, MixUpWithConsistency, defaults=WITHOUT_RESTORING)
-    if isinstance(loss, str):
-        method = replace(method, objective=find_method(loss).objective)
-    elif loss is not None:
-        method = replace(method, objective=objective_around(loss))
+    if loss is None or isinstance(loss, str):
+        method = _with_loss_of(method, find_method(loss or "anne"))
+    else:
+        _require_arguments(loss, "loss", "logits", "labels")
+        method = _with_loss_of(method, Method(None, objective_around(loss)))
     METHODS[name] = method
+
+
+def _with_loss_of(method: Method, other: Method) -> Method:
+    """The settings of a loss go with it."""
+    of_a_loss = {each.name for each in fields(ObjectiveOptions)}
+
+    def merged(own: dict[str, Any], theirs: dict[str, Any]) -> dict[str, Any]:
+        kept = {key: value for key, value in own.items() if key not in of_a_loss}
+        return kept | {key: value for key, value in theirs.items() if key in of_a_loss}
+
+    return replace(
+        method,
+        objective=other.objective,
+        defaults=merged(method.defaults, other.defaults),
+        published=merged(method.published, other.published),
+    )
+
+
+def _require_arguments(function: Any, name: str, *arguments: str) -> None:
+    if function is None:
+        return
+    try:
+        signature(getattr(function, "forward", function)).bind_partial(*arguments)
+    except TypeError as error:
+        raise InputError(f"{name} must take ({', '.join(arguments)}): {error}.") from error
+    except ValueError:  # A built-in function has no signature.
+        return
 
 
 def _selector_around(select: Callable[[Tensor, Tensor, Tensor], Any]) -> SelectFunction:

@@ -20,7 +20,7 @@ from anne.selection.options import selection_preset
 
 # Held-out rows say little below these.
 _LEAST_ROWS, _LEAST_ROWS_IN_CLASS = 100, 5
-# The rivals pass over all N×C probabilities many times.
+# The ensemble's members pass over all N×C probabilities many times.
 _MOST_CLASSES, _MOST_PROBABILITIES = 200, 20_000_000
 
 
@@ -44,10 +44,12 @@ def unused_views(chosen: Mapping[str, Any], form: Form) -> list[str]:
     return []
 
 
-def unblended(settings: Settings, samples: int, classes: int) -> list[str]:
+def without_ensemble(settings: Settings, samples: int, classes: int) -> list[str]:
     """A note where the number of samples or classes keeps a run from `learner=auto`."""
     named = (settings.method, settings.variant, settings.recipe, settings.model, settings.learner)
-    if named != ("anne", "auto", None, "mlp", "network") or all(_suits_a_blend(samples, classes)):
+    if named != ("anne", "auto", None, "mlp", "network") or all(
+        _suits_an_ensemble(samples, classes)
+    ):
         return []
     return [
         "The model is the network alone, so its probabilities are not calibrated and its "
@@ -94,7 +96,7 @@ def resolve(
         | schedule_preset(chosen.variant, choices.get("epochs", schedule["epochs"]))
         | method.preset(chosen.variant, Settings)
     )
-    if is_pinned:
+    if is_pinned and not method.objective.needs_warmup:
         defaults["warmup"] = 0
     if chosen.epoch_samples:
         defaults["probs_memory"] = 0
@@ -104,7 +106,7 @@ def resolve(
     return settings
 
 
-def _suits_a_blend(samples: int, classes: int) -> tuple[bool, bool]:
+def _suits_an_ensemble(samples: int, classes: int) -> tuple[bool, bool]:
     """Whether there are enough rows, and few enough classes."""
     has_rows = samples >= max(_LEAST_ROWS, _LEAST_ROWS_IN_CLASS * classes)
     return has_rows, classes <= min(_MOST_CLASSES, _MOST_PROBABILITIES / samples)
@@ -116,7 +118,7 @@ def _learner_preset(
     """A run that names its network, method, variant or recipe gets exactly that."""
     chosen = Settings(**choices)
     has_vectors = form.kind is Features and choices.get("model", "mlp") == "mlp"
-    has_rows, fits = _suits_a_blend(samples, classes)
+    has_rows, fits = _suits_an_ensemble(samples, classes)
     if chosen.learner != "network" and not (has_vectors and has_rows):
         raise InputError(
             f"learner={chosen.learner} needs vectors, texts or records, the network mlp, and at "
@@ -128,7 +130,7 @@ def _learner_preset(
     is_free = is_plain and chosen.method == "anne" and has_vectors
     preset: dict[str, Any] = {"learner": "auto" if is_free and has_rows and fits else "network"}
     if is_free and preset["learner"] == "network" and "learner" not in choices:
-        preset["balance_classes"] = False  # No blend will restore the classes' frequencies.
+        preset["balance_classes"] = False  # No ensemble will restore the classes' frequencies.
     if choices.get("learner", preset["learner"]) != "network":
         asked = {True: "equal", False: "data", None: "auto"}
         preset["class_prior"] = asked[choices.get("balance_classes")]

@@ -75,7 +75,10 @@ def build_network(
     if model == CUSTOM:
         raise InputError(f"model cannot be {CUSTOM!r}: pass the module itself, from Python.")
     if not form.kind.is_spatial and model != "mlp":
-        raise InputError(f"model must be mlp for feature vectors, not {model!r}.")
+        raise InputError(
+            f"model must be mlp for feature vectors, not {model!r}. To fine-tune a text model on a "
+            "table, name its --text-column."
+        )
     if model in ARCHITECTURES and ARCHITECTURES[model].takes_images == form.kind.is_spatial:
         if pretrained:
             raise InputError(f"{model} has no pretrained weights. Only timm's networks do.")

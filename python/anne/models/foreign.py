@@ -1,8 +1,11 @@
 """Networks that we did not write: finding their features, by running them once."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
+from anne.data.inputs.base import Inputs
 from anne.data.inputs.network import Form
 from anne.data.inputs.sequences import TokenSequences
 from anne.errors import InputError
@@ -30,6 +33,20 @@ def split_module(module: nn.Module, form: Form, classes: int) -> tuple[nn.Module
             f"Load it with num_labels={classes}."
         )
     return body(module, None), nn.Linear(width, classes)
+
+
+def require_readable_tokens(network: nn.Module, inputs: Inputs) -> None:
+    """A model of transformers knows only so many tokens, and so many positions."""
+    model: Any = next(filter(is_from_transformers, network.modules()), None)
+    if model is None or not isinstance(inputs, TokenSequences):
+        return
+    known, most = model.get_input_embeddings().num_embeddings, inputs.values[..., 0].max()
+    if most >= known:
+        raise InputError(
+            f"input_ids go up to {most:,}, but the model knows {known:,} tokens. "
+            "Use its own tokenizer."
+        )
+    output_width(model, inputs.form(), type(model).__name__)
 
 
 def accepts(module: nn.Module, form: Form) -> bool:

@@ -2,7 +2,7 @@
 
 import torch
 
-from anne.models.blend import SideBySide, linear
+from anne.models.ensemble import SideBySide, linear
 from anne.models.network import Network
 
 

@@ -55,6 +55,8 @@ def text_classifier_like(configuration: Mapping[str, Any]) -> nn.Module:
 
 def name_outputs(network: nn.Module, classes: Sequence[Any]) -> None:
     """Keeps `id2label` true to the run's order of classes, for use without anne."""
+    if list(classes) == list(range(len(classes))):
+        return  # The labels are the outputs' own numbers, whose names stay.
     model: Any
     for model in filter(is_from_transformers, network.modules()):
         model.config.id2label = dict(enumerate(map(str, classes)))

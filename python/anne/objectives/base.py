@@ -91,6 +91,8 @@ class Objective(nn.Module, ABC):
 
     settings: ClassVar[frozenset[str]] = frozenset()
     """Those of `ObjectiveOptions` that it reads."""
+    needs_warmup: ClassVar[bool] = False
+    """Whether its paper always has one."""
     trains_a_pair: ClassVar[bool] = False
     """Whether its network is a `NetworkPair`."""
 

@@ -19,7 +19,7 @@ class DivideMix(Objective):
     settings = frozenset(
         {"mixup_alpha", "lambda_u", "lambda_u_epochs", "temperature", "diversity_weight"}
     )
-    trains_a_pair = True
+    needs_warmup = trains_a_pair = True
 
     def plan(
         self,

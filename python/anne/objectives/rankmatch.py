@@ -23,6 +23,7 @@ from anne.objectives.sampling import draw_balanced, draw_evenly
 class RankMatch(Objective):
     """Lc + λn·Ln + Lrcl + Ldiv."""
 
+    needs_warmup = True
     settings = frozenset(
         {"balance_classes", "lambda_n", "nu", "rank_channels", "rank_weight", "diversity_weight"}
     )

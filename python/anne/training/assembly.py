@@ -10,10 +10,11 @@ from anne.data.inputs.network import Form, NetworkInputs
 from anne.encoders.base import Encoder
 from anne.errors import InputError
 from anne.feeding.feeds import Feeds, open_feeds
-from anne.methods.defaults import input_choices, is_balanced, resolve, unblended
+from anne.methods.defaults import input_choices, is_balanced, resolve, without_ensemble
 from anne.methods.registry import METHODS
 from anne.methods.settings import Settings
 from anne.models import CUSTOM, build_network, is_from_timm
+from anne.models.foreign import require_readable_tokens
 from anne.runtime.processes import Team
 from anne.runtime.randomness import RandomPurpose, seeded_torch
 from anne.training.consensus import labels_to_learn
@@ -45,7 +46,7 @@ def set_up(
     is_asked = settings.class_prior in ("data", "equal")
     if is_asked and settings.learner == "network" and not is_balanced(settings):
         splits.notes.append("class_prior has no effect on a network that does not balance classes.")
-    splits.notes += unblended(settings, len(inputs), classes)
+    splits.notes += without_ensemble(settings, len(inputs), classes)
     model = settings.model if module is None else module
     scaling = _scaling(inputs, encoder, settings, feeds)
     loop = SubsetTrainer if (settings.epoch_samples or len(inputs)) < len(inputs) else Trainer
@@ -53,6 +54,8 @@ def set_up(
         is_pair = METHODS[settings.method].objective.trains_a_pair
         network = build_network(model, form, classes, *scaling, settings.pretrained, is_pair)
         prepare_transformer(network, inputs, splits.classes)
+        for each in (inputs, *scored.values()):
+            require_readable_tokens(network, each)
         if settings.class_prior in ("auto", "data") and network.head.bias is None:
             raise InputError("class_prior needs a bias in the last layer of your module.")
         labels = torch.tensor(labels_to_learn(splits), device=device)

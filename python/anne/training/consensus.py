@@ -53,8 +53,8 @@ def labels_to_learn(splits: Splits) -> NDArray[np.int64]:
     if (votes := numbered_votes(train.samples.votes, splits.classes)) is None:
         return train.labels
     # scikit-learn is slow to import, and most runs on pixels never need it.
-    from anne.auditing.estimation.votes.ballots import Ballots
-    from anne.auditing.estimation.votes.without_features import likeliest_classes
+    from anne.noise.votes.ballots import Ballots
+    from anne.noise.votes.without_features import likeliest_classes
 
     ballots = Ballots(votes.row, votes.who, votes.said, len(train.labels), len(splits.classes))
     return np.where(train.verified, train.labels, likeliest_classes(train.labels, ballots))

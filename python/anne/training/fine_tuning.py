@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+import torch
 from torch import nn
 
 from anne.data.inputs.base import Inputs
@@ -15,9 +16,10 @@ from anne.data.inputs.texts import Texts
 from anne.encoders.model_files import blaming
 from anne.encoders.tokenizer import TokenizerEncoder
 from anne.encoders.tokens import position_limit
-from anne.errors import InputError
+from anne.errors import InputError, some
 from anne.models import ARCHITECTURES, Network
 from anne.models.transformers_models import is_from_transformers, name_outputs, reorder_outputs
+from anne.training.splits import Splits
 
 # The usual values for BERT. SGD at a network's usual rate would wipe out the pretraining.
 _SCHEDULE = {"optimiser": "adamw", "lr": 5e-5, "weight_decay": 0.01, "batch_size": 32, "epochs": 4}
@@ -40,7 +42,8 @@ def tokenizer_for(
             raise InputError("--model fine-tunes, and --encoder embeds. Give one of them.")
         from transformers import AutoConfig
 
-        with blaming(source, "is not mlp, a folder or a model on the Hugging Face Hub"):
+        unknown = "is not mlp, a folder or a model on the Hugging Face Hub"
+        with blaming(source, unknown, role="model"):
             config = AutoConfig.from_pretrained(source, trust_remote_code=False)
     else:
         return None
@@ -71,10 +74,26 @@ def prepare_transformer(network: Network, inputs: NetworkInputs, classes: list[A
                 "The token ids are padded, but have no attention_mask. Pass the tokenizer's whole "
                 "output as the data."
             )
-        if isinstance(inputs, TokenSequences):
-            known, most = model.get_input_embeddings().num_embeddings, inputs.values[..., 0].max()
-            if most >= known:
-                raise InputError(
-                    f"input_ids go up to {most:,}, but the model knows {known:,} tokens. "
-                    "Use its own tokenizer."
-                )
+
+
+def follow_callers_order(splits: Splits, module: nn.Module | None, data: Any) -> None:
+    """A model is trained in place, so its outputs keep the order that it or its Dataset names."""
+    if module is None or not is_from_transformers(module):
+        return
+    own: Any = module.config
+    if any(weights.dtype != torch.float32 for weights in module.parameters()):
+        module.float()
+        splits.notes.append("The model's weights are now float32, which training needs.")
+    features = getattr(data.get("train") if isinstance(data, dict) else data, "features", None)
+    columns = features.values() if isinstance(features, Mapping) else ()
+    named = [name for _, name in sorted(own.id2label.items())]
+    by_name = {str(label): label for label in splits.classes}
+    for names in (named, *(getattr(column, "names", ()) for column in columns)):
+        if sorted(names) == sorted(by_name):
+            splits.reorder_classes([by_name[name] for name in names])
+            return
+    if splits.classes != list(range(len(splits.classes))):
+        splits.notes.append(
+            f"The model's outputs now stand for {some(splits.classes)}, in this order, which its "
+            "id2label records. For another order, load it with that id2label."
+        )

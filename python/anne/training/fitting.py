@@ -27,7 +27,7 @@ from anne.runtime.progress import say
 from anne.storage.upgrade import NETWORK_REVISION
 from anne.training.assembly import set_up
 from anne.training.display import Display
-from anne.training.outcome import blend_outcome, network_outcome
+from anne.training.outcome import ensemble_outcome, network_outcome
 from anne.training.photos import fine_tuning_offer
 from anne.training.reading import read_splits
 from anne.training.resume import fingerprints, require_same_data
@@ -109,7 +109,7 @@ def fit(
     if settings.learner == "network":
         outcome = network_outcome(trainer, splits, feeds.scored, saved, team)
     else:
-        outcome = blend_outcome(trainer, splits, encoder, saved, team)
+        outcome = ensemble_outcome(trainer, splits, encoder, saved, team)
     network, verdicts = outcome.network, outcome.samples
     summary = saved.summary or (
         {"method": settings.method}

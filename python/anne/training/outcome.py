@@ -1,4 +1,4 @@
-"""What a run ends with: the network as the loop left it, or a blend of learners."""
+"""What a run ends with: the network as the loop left it, or an ensemble of learners."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -12,12 +12,12 @@ from anne.encoders.base import Encoder
 from anne.feeding.feeds import Feed
 from anne.methods.defaults import is_balanced
 from anne.models import Network
-from anne.models.blend import BLEND, blend_like
+from anne.models.ensemble import ENSEMBLE, ensemble_like
 from anne.runs.folder import SavedState
 from anne.runtime.processes import Team
 from anne.runtime.progress import say
 from anne.training.class_report import class_report
-from anne.training.learners.lifting import needs_unbalancing, unbalancing_bias
+from anne.training.learners.logit_adjustment import needs_unbalancing, unbalancing_bias
 from anne.training.scoring import Record, Scorer
 from anne.training.splits import Splits
 from anne.training.trainer import Trainer
@@ -50,7 +50,8 @@ def network_outcome(
     facts = _unbalance(trainer, splits, team) if is_due and not saved.summary else {}
     samples = scorer.verdicts(*trainer.final_selection())
     probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
-    facts |= {"model": "adjusted network" if facts else "network"} | _report(splits, probs)
+    name = "pair of networks" if len(trainer.network.members) > 1 else "network"
+    facts |= {"model": "adjusted network" if facts else name} | _report(splits, probs)
     return Outcome(trainer.network, settings.model, samples, scorer.scores(probs), facts)
 
 
@@ -68,7 +69,7 @@ def _unbalance(trainer: Trainer, splits: Splits, team: Team) -> dict[str, Any]:
     return {"class_bias": [round(value, 3) for value in bias.tolist()]}
 
 
-def blend_outcome(
+def ensemble_outcome(
     trainer: Trainer,
     splits: Splits,
     encoder: Encoder | None,
@@ -77,15 +78,15 @@ def blend_outcome(
 ) -> Outcome:
     # scikit-learn is slow to import, and most runs on pixels never need it.
     from anne.training.learners.auditing import audit_labels
-    from anne.training.learners.shipping import Blended, fit_blend, logits_of
-    from anne.training.learners.telling import beyond_the_audit, with_findings
+    from anne.training.learners.ensemble import FittedEnsemble, fit_ensemble, logits_of
     from anne.training.learners.trust import NetworkView, Trust
+    from anne.training.learners.verdicts import beyond_the_audit, with_findings
 
     train, settings, scorer = splits.train, trainer.settings, Scorer(splits)
-    blended, view, has_network = None, None, settings.learner == "auto"
+    fitted, view, has_network = None, None, settings.learner == "auto"
     if saved.summary and saved.checkpoint:
-        blended = Blended(saved.checkpoint.tensors, saved.summary["learner"])
-        has_network = _restore_network(trainer.network, blended.weights)
+        fitted = FittedEnsemble(saved.checkpoint.tensors, saved.summary["learner"])
+        has_network = _restore_network(trainer.network, fitted.weights)
     else:
         say("Auditing the labels, and trying other learners on them.")
     if has_network:
@@ -96,32 +97,34 @@ def blend_outcome(
         view = NetworkView(seen.cpu().numpy(), rejected)
     audited = team.by_lead(lambda: audit_labels(train, splits.classes, encoder))
     trust = Trust.of(view, audited, train)
-    if blended is None:
-        blended = team.by_lead(lambda: fit_blend(trainer.network, train, audited, trust, settings))
+    if fitted is None:
+        fitted = team.by_lead(
+            lambda: fit_ensemble(trainer.network, train, audited, trust, settings)
+        )
         warnings = [f"Warning: {message}" for message in audited.warnings.values()]
         beyond = beyond_the_audit(audited, trust, train)
-        for note in (blended.about["reason"], *warnings, *beyond):
+        for note in (fitted.about["reason"], *warnings, *beyond):
             splits.notes.append(note)
             say(note)
-    network = _loaded(blended.weights).to(trainer.network.mean.device)
+    network = _loaded(fitted.weights).to(trainer.network.mean.device)
 
     samples = scorer.verdicts(None, logits_of(network, train.inputs.values).softmax(dim=1))
     probs = {name: logits_of(network, split.inputs.values) for name, split in splits.scored.items()}
-    first, *others = blended.about["shares"]
-    facts = {"model": "ensemble" if others else first, "learner": blended.about}
+    first, *others = fitted.about["shares"]
+    facts = {"model": "ensemble" if others else first, "learner": fitted.about}
     samples = with_findings(samples, audited, trust, splits)
-    return Outcome(network, BLEND, samples, scorer.scores(probs), facts | _report(splits, probs))
+    return Outcome(network, ENSEMBLE, samples, scorer.scores(probs), facts | _report(splits, probs))
 
 
 def _loaded(weights: dict[str, Tensor]) -> Network:
     with torch.random.fork_rng([]):  # The initial weights are overwritten at once.
-        network = blend_like(weights)
+        network = ensemble_like(weights)
     network.load_state_dict(weights)
     return network.eval()
 
 
 def _restore_network(network: Network, weights: dict[str, Tensor]) -> bool:
-    """Takes the loop's network out of a finished blend, if that has it."""
+    """Takes the loop's network out of a finished ensemble, if that has it."""
     member = dict(_loaded(weights).body.named_children()).get("network")
     if member is not None:
         nn.Sequential(network.body, network.head).load_state_dict(member.state_dict())

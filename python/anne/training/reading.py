@@ -25,7 +25,7 @@ from anne.methods.settings import Settings
 from anne.models.foreign import accepts
 from anne.runtime.progress import say
 from anne.training.consensus import lost_classes, with_majority
-from anne.training.fine_tuning import tokenizer_for
+from anne.training.fine_tuning import follow_callers_order, tokenizer_for
 from anne.training.photos import default_photo_encoder, embedded
 from anne.training.splits import Splits, make_splits
 
@@ -84,6 +84,7 @@ def read_splits(
     unencoded = data.inputs if encoder is not None and outside is None else None
     encoded = replace(data, inputs=inputs, unencoded=unencoded)
     splits = make_splits(Loaded(encoded, tests), outside, settings)
+    follow_callers_order(splits, module, sources.data)
     splits.pixel_ranges = (data.inputs.pixel_rule or PixelRule()).state()
     if (default or encoder) and isinstance(data.inputs, Images):
         splits.image_size = data.inputs.usual_size()

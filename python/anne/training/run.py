@@ -14,7 +14,7 @@ class Run:
     """What `anne.train` returns.
 
     Attributes:
-        model: the network or the blend that ships, in eval mode. It maps N×d features, or
+        model: the network or the ensemble that it keeps, in eval mode. It maps N×d features, or
             N×C×H×W pixels from 0 to 255, to logits.
         classes: the label of each logit.
         settings: every setting, as resolved.

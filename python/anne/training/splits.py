@@ -56,6 +56,11 @@ class Splits:
     image_size: tuple[int, int] | None = None  # that the embedded images shared, if they did
     pixel_ranges: dict[str, list[float]] | None = None  # the state of the images' `PixelRule`
 
+    def reorder_classes(self, classes: list[Any]) -> None:
+        numbers = np.append(encode(self.classes, classes), -1)
+        self.classes, self.train = classes, Split(self.train.samples, numbers[self.train.labels])
+        self.scored = {k: Split(v.samples, numbers[v.labels]) for k, v in self.scored.items()}
+
 
 def make_splits(loaded: Loaded, outside: NetworkInputs | None, settings: Settings) -> Splits:
     """`outside` holds the inputs that open-set noise draws from."""

@@ -14,7 +14,7 @@ from tests.auditing.commands import rows_of, succeed
 from tests.auditing.review.audits import COPIES, NAMES, audit_vectors, true_and_given
 from tests.auditing.review.browsers import AFTER_A_GRID, eventually, in_chromium_only
 
-STORED = Path(__file__).parents[2] / "release" / "stored"
+STORED = Path(__file__).parents[2] / "storage/stored/29911c2"
 LONG_NAME = "a class whose name goes on and on, " * 3 + "to its end"
 
 
@@ -42,10 +42,11 @@ def fixed_labels(vectors, decisions, *flags):
 
 def test_decide_by_keys_reload_export_apply_and_import(here, page, vectors):
     page.open(vectors / "report.html")
-    assert "model’s estimate" in page.text(".lead") and "follow a pattern" in page.text(".lead")
+    assert "At least" in page.text(".lead") and "30 answers will measure it" in page.text(".lead")
     assert NAMES[1] in page.text("#rates")
     page.type(Keys.ENTER)
     page.expect("#showing", "1 of")
+    assert page.text(".chance b") == "#1"  # and no percentage, before a spot check
     ids = []
     # The letters of a class are not decisions, and `city` is not `insidecity`.
     for keys in ("a", "k", "d", "r=dark\n", "rcity\n", "rinsi\n", "du"):

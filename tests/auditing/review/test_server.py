@@ -22,7 +22,7 @@ from tests.auditing.review.audits import (
     true_and_given,
 )
 
-STORED = Path(__file__).parents[2] / "release" / "stored"
+STORED = Path(__file__).parents[2] / "storage/stored/29911c2"
 
 
 @pytest.fixture(scope="module")

@@ -11,11 +11,15 @@ from anne.auditing.copies import images, records, texts, vectors
 from anne.auditing.copies.pairs import Neighbours, Pairs, Rows, first_of_kind, joined
 from anne.auditing.samples import AuditSamples
 from anne.auditing.search import nearest
+from anne.crossfit.space import FeatureSpace
 from anne.data.inputs.base import Inputs, digest_of
 from anne.data.inputs.images import Images
 from anne.data.inputs.records import Records
 from anne.data.inputs.texts import Texts
 from anne.data.labels.classes import encode, find_classes
+
+# A column with more values than this, and than half of the distinct rows, tells rows apart.
+_IDENTIFYING_VALUES = 100
 
 # A kind that is not listed has no content but its vectors.
 BY_CONTENT: dict[str, Callable[[Sequence[Inputs], vectors.Space, Rows], Pairs]] = {
@@ -42,10 +46,24 @@ def group_samples(samples: AuditSamples, neighbours: Neighbours) -> Rows:
     return joined(originals, vectors.near_pairs(space, originals)[0])
 
 
-def group_vectors(features: NDArray[Any], neighbours: Neighbours, given: NDArray[np.int64]) -> Rows:
-    """As `group_samples`, for a caller who has nothing but the vectors."""
-    space, originals = vectors.Space(features, neighbours, given), equal_rows(features)
-    return joined(originals, vectors.near_pairs(space, originals)[0])
+def group_for_folds(space: FeatureSpace, given: NDArray[np.int64], known: Rows | None) -> Rows:
+    """Numbers the groups of copies from 0. The vectors decide, unless the groups are `known`."""
+    if space.table is not None and not _tells_rows_apart(space.table):
+        return np.arange(len(given))
+    if known is None and space.table is not None:  # Encoded records lie close without being copies.
+        known = equal_rows(space.table)
+    elif known is None:
+        searched = vectors.Space(features := space.vectors(), space.neighbours, space.usable(given))
+        originals = equal_rows(features)
+        known = joined(originals, vectors.near_pairs(searched, originals)[0])
+    return pd.factorize(known)[0]
+
+
+def _tells_rows_apart(table: NDArray[Any]) -> bool:
+    """Equal rows are copies only where some column is too fine for them to be equal by chance."""
+    distinct = np.unique(table, axis=0)
+    values = max(len(np.unique(column)) for column in distinct.T)
+    return values > max(_IDENTIFYING_VALUES, len(distinct) / 2)
 
 
 def equal_rows(features: NDArray[Any]) -> Rows:

@@ -22,7 +22,7 @@ from anne.data.tables.writing import write_table
 
 def suggestions(analysis: Analysis) -> dict[int, Any]:
     """The new label of each row that is more likely wrong than right, and that nobody decided."""
-    changed = analysis.replaced & listing.unanswered(analysis) & analysis.errors.has_signal
+    changed = analysis.replaced & listing.unanswered(analysis) & analysis.has_signal
     return {
         row: analysis.classes[analysis.suggested[row]] for row in np.flatnonzero(changed).tolist()
     }

@@ -35,7 +35,7 @@ def audit_key(samples: AuditSamples) -> str:
 
 def needs_review(analysis: Analysis) -> NDArray[np.bool_]:
     needed: NDArray[np.bool_] = analysis.findings["needs_review"].to_numpy(bool)
-    return needed & analysis.errors.has_signal
+    return needed & analysis.has_signal
 
 
 def unanswered(analysis: Analysis) -> NDArray[np.bool_]:
@@ -47,7 +47,7 @@ def offered(analysis: Analysis) -> NDArray[np.int64]:
     """The class that Accept gives each row: the likeliest but for its own. −1 for none."""
     alternative = encode(analysis.findings["alternative_label"], analysis.classes)
     classes = np.where(analysis.given < 0, analysis.suggested, alternative)
-    return np.where((classes != analysis.given) & analysis.errors.has_signal, classes, -1)
+    return np.where((classes != analysis.given) & analysis.has_signal, classes, -1)
 
 
 def queues(analysis: Analysis, questions: Iterable[int]) -> dict[str, Queue]:
@@ -56,7 +56,7 @@ def queues(analysis: Analysis, questions: Iterable[int]) -> dict[str, Queue]:
         return {"rows": listed, "total": len(listed)}
 
     order, needed = analysis.most_suspect_first(), needs_review(analysis)
-    further = ~needed & (analysis.given >= 0) & unanswered(analysis) & analysis.errors.has_signal
+    further = ~needed & (analysis.given >= 0) & unanswered(analysis) & analysis.has_signal
     ranked = np.concatenate([order[needed[order]], order[further[order]]])
     return {
         "questions": whole(questions),
@@ -117,19 +117,22 @@ def facts(analysis: Analysis, rows: Sequence[int], groups: Sequence[Copies]) -> 
 def ranking(
     analysis: Analysis, before: Analysis, rows: Sequence[int], lists: Mapping[str, Queue]
 ) -> dict[str, Any]:
-    """What answers change. `suggested` and `probability` run beside the ascending `rows`.
+    """What answers change. `suggested`, `probability` and `rank` run beside the ascending `rows`.
 
-    An answered row has the opinion from `before` the review, which is what an undo needs.
+    An answered row has the figures from `before` the review, which is what an undo needs.
     """
     own = np.array(rows, dtype=np.intp)[: np.searchsorted(rows, len(analysis.given))]
     is_open = unanswered(analysis)
-    is_finding = unanswered(before) & (analysis.given >= 0) & analysis.errors.has_signal
+    is_finding = unanswered(before) & (analysis.given >= 0) & analysis.has_signal
     chance = np.where(is_open, analysis.probability, before.probability)
     probability = np.where(is_finding, chance.round(4), np.nan)[own].tolist()
+    ranked = np.argsort(-np.where(is_finding, chance.round(6), -1), kind="stable")
     return {
         "classes": [str(label) for label in analysis.classes],
         "suggested": np.where(is_open, offered(analysis), offered(before))[own].tolist(),
         "probability": [None if value != value else value for value in probability],
+        "rank": (np.argsort(ranked)[own] + 1).tolist(),
+        "isMeasured": analysis.is_measured,
         "queues": lists,
         "spotCheck": analysis.spot_check.tolist(),
     }

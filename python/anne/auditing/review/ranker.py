@@ -6,12 +6,12 @@ import threading
 from dataclasses import dataclass
 from typing import Any
 
-from anne.auditing.estimation.answers.constants import LEAST_FOR_RATE
 from anne.auditing.review import listing
 from anne.auditing.review.finishing import suggestions
 from anne.auditing.review.rendering import render_summary
 from anne.auditing.review.session import Learnt, Session
 from anne.data.labels.classes import key_of
+from anne.noise.spot_check import LEAST_FOR_RATE
 
 _QUESTIONS_AHEAD = 50
 

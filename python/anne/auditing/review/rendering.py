@@ -13,7 +13,7 @@ import pandas as pd
 from anne.auditing.analysis import Analysis
 from anne.auditing.apply.command import apply_command
 from anne.auditing.review import listing
-from anne.auditing.summary import UNSEEN_MISTAKES
+from anne.auditing.summary import error_rate_in_words
 
 _MOST_CONFUSED_CLASSES = 16
 _MOST_LISTED = 200
@@ -38,19 +38,28 @@ def render_summary(analysis: Analysis, summary: dict[str, Any], *, is_served: bo
     paired = needed & (offered >= 0)
     counts = Counter(zip(analysis.given[paired].tolist(), offered[paired].tolist(), strict=True))
     pairs = dict(counts.most_common())
-    in_use = [(number, each) for number, each in enumerate(summary["classes"]) if each["samples"]]
+    needing = np.bincount(analysis.given[needed], minlength=len(analysis.classes)).tolist()
+    shares = {
+        number: each["estimated_error_rate"]
+        if analysis.is_measured
+        else needing[number] / each["samples"]
+        for number, each in enumerate(summary["classes"])
+        if each["samples"]
+    }
     template = _environment().get_template("summary.html")
     return template.render(
         summary=summary,
         is_served=is_served,
         command=apply_command(summary, "AUDIT"),
         annotators=_worst_first(analysis.annotators),
-        unseen_mistakes=UNSEEN_MISTAKES,
+        has_signal=analysis.has_signal,
+        is_measured=analysis.is_measured,
+        error_rate=error_rate_in_words(summary),
         classes=analysis.classes,
         pairs=pairs,
         axis=_most_confused(pairs, len(analysis.classes)),
-        needing=np.bincount(analysis.given[needed], minlength=len(analysis.classes)).tolist(),
-        worst=sorted(in_use, key=lambda each: -(each[1]["estimated_error_rate"] or 0)),
+        needing=needing,
+        worst=sorted(shares.items(), key=lambda each: -each[1]),
         most_listed=_MOST_LISTED,
     )
 

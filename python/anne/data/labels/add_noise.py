@@ -1,5 +1,6 @@
 """`anne.add_noise`: the synthetic noise of `--noise`, for a caller's own labels."""
 
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -18,13 +19,18 @@ def add_noise(labels: Any, noise: str, *, seed: int = 0, features: Any = None) -
 
     Args:
         labels: N integers or names. A missing one stays missing.
-        noise: "sym:R", "asym:R", "asym:R,FROM=TO,..." or "idn:R", with R from 0 to 1.
+        noise: "sym:R", "asym:R", "asym:R,FROM=TO,..." or "idn:R", with R from 0 to 1; or "none".
         seed: the same one gives the same labels.
         features: an array with a row or an H×W×C image for each label, which "idn" needs.
 
     >>> anne.add_noise(["cat", "cat", "dog"], "asym:1,cat=dog").tolist()
     ['dog', 'dog', 'dog']
     """
+    if not isinstance(noise, str):
+        raise InputError(f'noise must be text, such as "sym:0.5", not {noise!r}.')
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0, not {seed!r}.")
+    noise = "sym:0" if noise.strip().lower() == "none" else noise
     parsed, given = parse_noise(noise), label_vector(labels, "labels")
     if parsed.open_rate or parsed.column:
         raise InputError(f"noise cannot be {noise!r} here: only anne.train has the data for it.")

@@ -47,7 +47,7 @@ def read_answers(
     spelling = {key_of(label): label for label in find_classes(labels)}
     # Hugging Face shows a `ClassLabel` as its number.
     numbered = {str(number): name for number, name in enumerate(data.class_order or ())}
-    row_of = {id_key(value): row for row, value in enumerate(data.audit_ids)}
+    row_of = {id_key(value): row for row, value in enumerate(data.ids)}
     answers, strays = Answers(), []
     for decision in decisions:
         sample = decision.sample
@@ -74,7 +74,7 @@ def read_answers(
     if strays and len(strays) == len(decisions) and is_whole:
         raise InputError(
             f"No id in {name} ({some(strays, most=3)}) is among those of the data "
-            f"({some(data.audit_ids, most=3)})."
+            f"({some(data.ids, most=3)})."
         )
     if strays:
         answers.notes.append(
@@ -124,7 +124,7 @@ def _decisions(verified: Any, data: Dataset, columns: Columns) -> tuple[str, lis
         if is_whole and isinstance(verified, pd.Series):
             checked_entries(values, len(values))
     elif is_whole:
-        ids = list(data.audit_ids)
+        ids = list(data.ids)
         values = checked_entries(verified, data.source_length)[data.positions]
     else:
         raise InputError(

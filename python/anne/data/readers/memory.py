@@ -118,16 +118,15 @@ def _list_frame(frame: pd.DataFrame, request: Request) -> Listing:
         raise InputError(f"The DataFrame is empty: its shape is {frame.shape}.")
     if is_tokenised(frame.columns, request):
         listing = list_arrow(as_arrow(dict(frame.items())), request, Path())
-        _keep_index(listing, frame.index, names_rows=True)
+        _keep_index(listing, frame.index)
         return listing
-    # Programs for release 0.1, which took such a frame as an array, count on row numbers.
     is_matrix = all(dtype.kind in "fiub" for dtype in frame.dtypes) and not request.own_labels
     table = frame_table(frame, "the DataFrame")
     if is_matrix and _is_bare_matrix(table, request):
         listing = list_array(frame.to_numpy(), table.name)
     else:
         listing = list_table(table, request, Path())
-    _keep_index(listing, frame.index, names_rows=request.always_index or not is_matrix)
+    _keep_index(listing, frame.index)
     return listing
 
 
@@ -142,9 +141,9 @@ def _is_bare_matrix(table: Table, request: Request) -> bool:
     return any(not table.frame[name].is_unique for name in ("id", "path") if name in table.columns)
 
 
-def _keep_index(listing: Listing, index: "pd.Index[Any]", *, names_rows: bool) -> None:
+def _keep_index(listing: Listing, index: "pd.Index[Any]") -> None:
     listing.index = index
-    if listing.ids is not None or not names_rows or index.equals(pd.RangeIndex(len(index))):
+    if listing.ids is not None or index.equals(pd.RangeIndex(len(index))):
         return
     listing.ids = ids_in_index(index)
     if listing.ids is None:
@@ -179,7 +178,7 @@ def _list_sequence(data: Any, request: Request) -> Listing:
     elif kind is Texts:
         listing.texts = cells.tolist()
     if isinstance(data, pd.Series):
-        _keep_index(listing, data.index, names_rows=True)
+        _keep_index(listing, data.index)
     return listing
 
 

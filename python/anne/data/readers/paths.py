@@ -61,9 +61,10 @@ def _list_known(known: KnownDataset, request: Request) -> Listing:
     split = request.choose_split(known.name, known.splits)
     if split == "train" and request.own_labels and (file := known.human_labels()):
         true_label = request.columns.true_label or "clean_label"
-        request = replace(
-            request, labels=file, columns=replace(request.columns, true_label=true_label)
-        )
+        # CIFAR-10N's paper and its file have different names for these labels.
+        label = "worse_label" if request.columns.label == "worst" else request.columns.label
+        columns = replace(request.columns, label=label, true_label=true_label)
+        request = replace(request, labels=file, columns=columns)
     elif split == "train":
         _refuse_label_column(known.name, request)
     return attach_labels(known.read(split), request)

@@ -35,8 +35,6 @@ class Request:
     like: Layout | None = None
     numbers_only: bool = False
     """Whether a table's inputs are its numeric columns alone, as in runs of release 0.1."""
-    always_index: bool = False
-    """Whether the index names the rows even of a DataFrame that is a plain matrix."""
     pixel_rule: PixelRule | None = None
     """That of the run to resume."""
 

@@ -16,7 +16,7 @@ from anne.inference.exporting.building import build
 from anne.inference.exporting.probes import make_probes
 from anne.inference.exporting.running import ExportedModel
 from anne.inference.model_file import ModelCard
-from anne.models.blend import Favouring
+from anne.models.ensemble import LogitAdjusted
 from anne.runtime.files import write_new
 from anne.runtime.progress import say, showing
 
@@ -60,7 +60,9 @@ def export_onnx(
         gaps = np.abs(found[name] - expected[name]).max(axis=1)
         is_same = found[name].argmax(axis=1) == expected[name].argmax(axis=1)
         is_close = gaps <= tolerance
-        if isinstance(network, Favouring):  # Its probabilities jump to a tie as the label changes.
+        if isinstance(
+            network, LogitAdjusted
+        ):  # Its probabilities jump to a tie as the label changes.
             is_close |= ~is_same & (_is_tied(found[name]) | _is_tied(expected[name]))
         # On real data the label is what counts: a large JPEG, for one, is decoded otherwise.
         agrees = is_close if name == _MADE_UP else is_close | is_same

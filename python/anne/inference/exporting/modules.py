@@ -29,6 +29,8 @@ def converted(
         )
     if any(tensor.device.type != "cpu" for tensor in tensors):
         module = copy.deepcopy(module).cpu()
+    if len(examples) == 1:  # The exporter would give a buffer `mean` and a mean's result one name.
+        module = nn.Sequential(module)
     free = tuple(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC) for _ in examples)
     try:
         with _quiet(), torch.no_grad():

@@ -1,1 +1,1 @@
-"""After the loop: an audit of the labels, cheap rivals to the network, and a blend of them all."""
+"""After the network: the audit of its labels, and an ensemble trained on the posterior."""

@@ -1,4 +1,4 @@
-"""The audit of a run's labels, which gives the verdicts and what the rivals learn."""
+"""The audit of a run's labels, which gives the verdicts and the ensemble's soft labels."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -8,23 +8,21 @@ import pandas as pd
 
 from anne.auditing.checks.doubted_classes import find_doubted_classes
 from anne.auditing.checks.leak import find_leaks
-from anne.auditing.copies.groups import group_samples
-from anne.auditing.estimation.answers import AnswerModel
-from anne.auditing.label_errors import NEIGHBOURS, estimate_label_errors
+from anne.auditing.judging import judge_labels
 from anne.auditing.samples import AuditSamples, Embedded
-from anne.auditing.search import nearest
+from anne.crossfit.folds import Floats
 from anne.data.inputs.records import Records
+from anne.data.labels.answers import Answers
 from anne.data.labels.classes import encode
 from anne.encoders.base import Encoder
 from anne.encoders.records import NumberColumns, RecordEncoder
 from anne.training.consensus import numbered_votes
-from anne.training.learners.lesson import Floats
 from anne.training.splits import Split
 
 
 @dataclass(frozen=True, eq=False)
 class Audited:
-    """Labels are class numbers.
+    """What the audit says of the training samples.
 
     Attributes:
         findings: The columns of `find_label_errors`.
@@ -33,6 +31,7 @@ class Audited:
         disagreement: The share of labels that differ from the held-out prediction.
         warnings: The audit's messages, by code.
         has_signal: Whether the features, or votes, say anything of the labels.
+        is_unsure: Whether many labels could as well be wrong as belong to hard samples.
     """
 
     findings: pd.DataFrame
@@ -41,11 +40,7 @@ class Audited:
     disagreement: float
     warnings: dict[str, str]
     has_signal: bool
-
-    @property
-    def is_unsure(self) -> bool:
-        """Whether it holds back its error probabilities."""
-        return not self.warnings.keys().isdisjoint(("weak_features", "no_signal"))
+    is_unsure: bool
 
 
 def audit_labels(train: Split, classes: list[Any], encoder: Encoder | None) -> Audited:
@@ -60,26 +55,33 @@ def audit_labels(train: Split, classes: list[Any], encoder: Encoder | None) -> A
     given = train.labels if before is None else encode(before, classes)
     given = np.where(train.verified, given, train.labels)
     given = given if (given >= 0).any() else train.labels  # Answers may be the only labels.
-    labels = [None if label < 0 else label for label in given.tolist()]
-    votes = numbered_votes(train.samples.votes, classes)
-    named = np.array([*classes, None], object)[given]
-    data = Embedded(replace(train.samples, inputs=inputs, labels=named), vectors, inputs.digests())
-    neighbours = nearest(vectors, min(len(given) - 1, NEIGHBOURS))
-    groups = group_samples(AuditSamples(data, None), neighbours)
-    errors = estimate_label_errors(
-        vectors, labels, neighbours=neighbours, records=is_table, copies=groups, votes=votes
+    named, votes = (
+        np.array([*classes, None], object)[given],
+        numbered_votes(train.samples.votes, classes),
     )
-    answers = {int(row): int(train.labels[row]) for row in np.flatnonzero(train.verified)}
-    answered = AnswerModel(errors, vectors, train.samples.ids.tolist()).update(answers)
+    dataset = replace(
+        train.samples, inputs=inputs, labels=named, votes=votes and replace(votes, classes=classes)
+    )
+    answers = {int(row): classes[train.labels[row]] for row in np.flatnonzero(train.verified)}
+    samples = AuditSamples(Embedded(dataset, vectors, inputs.digests()), None)
+    judged = judge_labels(samples, None, Answers(answers))
+    answered, estimate = judged.answered, judged.errors.estimate
 
     truth = np.zeros((len(given), len(classes)), np.float32)
     rows, slots = np.nonzero(answered.candidates >= 0)
-    numbers = np.array(answered.classes, np.int64)[answered.candidates[rows, slots]]
+    numbers = encode(answered.classes, classes)[answered.candidates[rows, slots]]
     np.add.at(truth, (rows, numbers), answered.chances[rows, slots])
     truth[train.verified] = np.eye(len(classes))[train.labels[train.verified]]
     doubted = find_doubted_classes(named, answered.frame["error_probability"].to_numpy(float))
-    found: list[Any] = [*find_leaks(inputs, named, groups), *doubted, *errors.warnings]
+    found: list[Any] = [*find_leaks(inputs, named, judged.groups), *doubted, *estimate.caveats]
     warnings = {each["code"]: each["message"] for each in found}
+    unsure = estimate.is_ambiguous or not estimate.has_signal
     return Audited(
-        answered.frame, truth, is_table, errors.disagreement, warnings, errors.has_signal
+        answered.frame,
+        truth,
+        is_table,
+        estimate.disagreement,
+        warnings,
+        estimate.has_signal,
+        unsure,
     )

@@ -1,6 +1,5 @@
 """Every constant that shapes the choice. docs/accuracy.md names the sets that they come from."""
 
-FOLDS = 5
 # Fewer folds are left out where they already hold this many rows.
 SCORED_ROWS = 3000
 
@@ -9,19 +8,13 @@ SCORED_ROWS = 3000
 RIDGES = (1, 0.3, 0.1, 0.03, 0.01, 0.003, 0.001)
 WORTHWHILE_GAIN = 0.02
 
-# The discriminant's covariance is shrunk by this, and by more for each dimension per row.
-SHRINKAGE, SHRINKAGE_PER_DIMENSION = 0.2, 8
-
-TREE_DEPTH = 4
 TREE_ROUNDS = (50, 200)  # a round for every 20 rows, within these
 # Trees are tried on tables, and on other inputs while columns × trees a round stay under this.
 TREE_COLUMNS = 256
 # The network bends well enough where it has this many rows, and the kernel would be slow.
 KERNEL_ROWS = 20_000
 
-# In nats, for a weight that is 1 off the mean weight, and for a sum of weights that is 1 off 1.
-PULL_TO_EQUAL, PULL_TO_ONE = 100, 10
-# A rival with less than this share of the weight is left out.
+# A member with less than this share of the weight is left out.
 LEAST_SHARE = 0.1
 
 # Trust in the network rises from none to full between these leads: the share of labels that it
@@ -30,7 +23,7 @@ LEADS = (-0.01, 0.04)
 LEAST_TRUST = 0.2
 # The network learns nothing from the pattern in the answers. This many halve the trust in it.
 HALVING_ANSWERS = 30
-# At full trust: its share of the blend, and its say in the class of a row that it rejected.
+# At full trust: its share of the ensemble, and its say in the class of a row that it rejected.
 NETWORK_SHARE, SELECTION_SHARE = 0.5, 0.75
 # An answer counts as this many rows.
 ANSWER_WEIGHT = 5
@@ -40,10 +33,10 @@ MOST_CORRECTION = 0.5
 
 # The share of accuracy that rare classes may cost, and how much more for each share of labels that
 # the audit cannot predict.
-LIFT_BUDGET, LIFT_PER_DOUBT = 0.0005, 0.15
+ADJUSTMENT_BUDGET, ADJUSTMENT_PER_DOUBT = 0.0005, 0.15
 # And for the square of the balanced accuracy that they gain, up to a limit: a class that would be
 # lost is worth some accuracy, and a few more hits in one are not.
-LIFT_PER_SQUARED_GAIN, MOST_EARNED = 0.6, 0.0085
+ADJUSTMENT_PER_SQUARED_GAIN, MOST_EARNED = 0.6, 0.0085
 
 # A network that picked its own labels can be this many times too sure of its rare classes.
 MOST_UNBALANCING = 10
@@ -55,4 +48,4 @@ UNFITTED = (0.01, 0.05)
 SKEWS = (0.15, 0.25)
 # unless as many labels as these are neither predicted nor found wrong. A hard task looks the same,
 # so this share of accuracy is the most that is staked on it.
-UNEXPLAINED, LIFT_FOR_HIDDEN = (0.13, 0.17), 0.02
+UNEXPLAINED, ADJUSTMENT_FOR_AMBIGUITY = (0.13, 0.17), 0.02

@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from anne.crossfit.folds import Floats
 from anne.training.learners import constants
 from anne.training.learners.auditing import Audited
-from anne.training.learners.lesson import Floats
-from anne.training.learners.lifting import skew_of
+from anne.training.learners.logit_adjustment import skew_of
 from anne.training.splits import Split
 
 
@@ -27,7 +27,7 @@ class Trust:
         level: From 0, which leaves the network out, to 1.
         agreement: The share of labels that it fits, if it took part.
         truth: N×C probabilities of the true class, by the audit and the network together.
-        lift_budget: The share of accuracy that rare classes may cost.
+        adjustment_budget: The share of accuracy that rare classes may cost.
         unevenness: From 0 to 1, how far the labels may correct the audit's class frequencies.
         doubts_skew: Whether clearly uneven classes are put down to mistakes that nothing shows.
     """
@@ -35,7 +35,7 @@ class Trust:
     level: float
     agreement: float | None
     truth: Floats
-    lift_budget: float
+    adjustment_budget: float
     unevenness: float
     doubts_skew: bool
 
@@ -56,18 +56,20 @@ class Trust:
             share = say * view.rejected[:, None]
             truth = (1 - share) * truth + share * view.probs
         # Mistakes drain into catch-all classes, so doubtful labels have doubtful frequencies.
-        hidden = _room_for_hidden(audited, view)
+        ambiguity = _ambiguity(audited, view)
         doubt = has_catch_alls * max(
-            constants.LIFT_PER_DOUBT * evenness * audited.disagreement,
-            constants.LIFT_FOR_HIDDEN * hidden,
+            constants.ADJUSTMENT_PER_DOUBT * evenness * audited.disagreement,
+            constants.ADJUSTMENT_FOR_AMBIGUITY * ambiguity,
         )
         doubt *= level if audited.is_unsure else unanswered
         unevenness = has_catch_alls * (1 - evenness) * unanswered
-        doubts_skew = doubt > 0 and evenness < 0.5 < hidden
-        return cls(level, agreement, truth, constants.LIFT_BUDGET + doubt, unevenness, doubts_skew)
+        doubts_skew = doubt > 0 and evenness < 0.5 < ambiguity
+        return cls(
+            level, agreement, truth, constants.ADJUSTMENT_BUDGET + doubt, unevenness, doubts_skew
+        )
 
 
-def _room_for_hidden(audited: Audited, view: NetworkView | None) -> float:
-    """From 0 to 1. Mistakes that the audit or the selection finds are not hidden."""
+def _ambiguity(audited: Audited, view: NetworkView | None) -> float:
+    """From 0 to 1. How many labels are neither predicted nor found wrong."""
     found = max(audited.findings["is_error"].mean(), view.rejected.mean() if view else 0)
     return float(np.interp(audited.disagreement - found, constants.UNEXPLAINED, (0, 1)))

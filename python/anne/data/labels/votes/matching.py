@@ -52,15 +52,15 @@ def _rows(
     if _has_row_numbers(data):
         _check_row_numbers(keys, data, table)
     is_numbered = paths and paths.find("id") and paths.find("path")
-    if paths and is_numbered and set(map(id_key, data.audit_ids)).isdisjoint(keys):
+    if paths and is_numbered and set(map(id_key, data.ids)).isdisjoint(keys):
         pairs = (map(id_key, paths.frame[paths.require(name, "")]) for name in ("id", "path"))
         path_of = dict(zip(*pairs, strict=True))
         keys = [path_of.get(key, key) for key in keys]
-    rows = rows_named(keys, data.audit_ids, are_files=bool(data.inputs.suffixes))
+    rows = rows_named(keys, data.ids, are_files=bool(data.inputs.suffixes))
     if (rows < 0).all():
         raise InputError(
             f"No id in {table.name} ({some(ids, most=3)}) is among those of the data "
-            f"({some(data.audit_ids, most=3)})."
+            f"({some(data.ids, most=3)})."
         )
     if strays := [ids[at] for at in np.flatnonzero(rows < 0)]:
         read = "that was read " * (len(data) < data.source_length)
@@ -99,7 +99,7 @@ def _by_position(data: Dataset, table: VoteTable) -> NDArray[np.intp]:
         is_index = is_numbered or column_key(column) in INDEX_COLUMNS
         if len(set(keys) - {None}) < count or (is_index and keys in counters):
             continue
-        rows = rows_named(keys, data.audit_ids, are_files=bool(data.inputs.suffixes))
+        rows = rows_named(keys, data.ids, are_files=bool(data.inputs.suffixes))
         if ((rows >= 0) & (rows != row_at)).any() and 2 * (rows >= 0).sum() > len(data):
             raise InputError(
                 f"{start} its column {column!r} names the samples in another order. {advice} "
@@ -109,7 +109,7 @@ def _by_position(data: Dataset, table: VoteTable) -> NDArray[np.intp]:
 
 
 def _has_row_numbers(data: Dataset) -> bool:
-    pairs = zip(data.audit_ids, data.positions, strict=True)
+    pairs = zip(data.ids, data.positions, strict=True)
     return all(id_key(own) == str(position) for own, position in pairs)
 
 

@@ -18,5 +18,7 @@ export function sampleAt(row) {
     isTest: row >= audit.firstTestRow,
     suggested: audit.ranking.classes[audit.ranking.suggested[at]] ?? null,
     probability: audit.ranking.probability[at],
+    // Until a spot check has calibrated the probabilities, only their order is shown.
+    rank: audit.ranking.isMeasured ? null : audit.ranking.rank[at],
   };
 }

@@ -7,7 +7,7 @@ import { emit } from "page/events.js";
 import { accepting, dropping, keeping, relabel } from "page/labelling.js";
 import { decide, isDone, move, moveToOpen, view } from "page/queue.js";
 import { drawTiles } from "page/tiles.js";
-import { chance, changeText, count, counted, idText, labelText } from "page/words.js";
+import { changeText, count, counted, doubtText, idText, labelText } from "page/words.js";
 
 const MOST_TILES = 60;
 /** A key that was pressed twice must not decide a page that nobody has looked at. */
@@ -34,7 +34,7 @@ function caption(sample) {
   const labels = given ? sample.suggested && `→ ${sample.suggested}` : suggested ? labelText(sample.label) : changeText(sample.label, sample.suggested);
   return [
     !(given && suggested) && element("b", { dir: "auto" }, labels),
-    element("small", {}, [sample.probability != null && chance(sample.probability), idText(sample.id)].filter(Boolean).join(" · ")),
+    element("small", {}, [sample.probability != null && doubtText(sample), idText(sample.id)].filter(Boolean).join(" · ")),
   ];
 }
 

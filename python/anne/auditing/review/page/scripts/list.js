@@ -6,7 +6,7 @@ import { badge, byId, element, fill } from "page/dom.js";
 import { on } from "page/events.js";
 import { isDone, move, samplesOf, view } from "page/queue.js";
 import { drawImage } from "page/sample.js";
-import { chance, changeText, count, idText, labelText } from "page/words.js";
+import { changeText, count, doubtText, idText, labelText } from "page/words.js";
 
 const ROW_HEIGHT = parseFloat(getComputedStyle(document.body).getPropertyValue("--row"));
 const [list, rows] = [byId("queue"), byId("queue-rows")];
@@ -20,7 +20,7 @@ function describe(item, samples) {
   const decision = decisionOn("labels", sample) ?? (isDone(item) && { word: "drop" });
   if (decision) return { title: changeText(sample.label, decision.label), mark: badge(decision.word, decision.word) };
   const isOffered = view.place.screen === "suspects" || !sample.label || sample.probability > 0.5;
-  const mark = sample.probability != null && element("small", {}, chance(sample.probability));
+  const mark = sample.probability != null && element("small", {}, doubtText(sample));
   return { title: changeText(sample.label, isOffered && sample.suggested), mark };
 }
 

@@ -28,7 +28,7 @@ function spotCheck() {
 
 function drawMeasured({ answers, wrong }) {
   if (!audit.isServed) {
-    return figure("measured", "Wrong in the spot check", `${wrong} of ${answers}`, answers > 0 && rate(wrong / answers));
+    return figure("measured", "Wrong in the spot check", `${wrong} of ${answers}`);
   }
   const { measured, interval, answersNeeded } = audit.ranking.figures;
   if (!interval) return figure("measured", "Measured error rate", "–", `takes ${answersNeeded} answers of the spot check`);
@@ -37,7 +37,8 @@ function drawMeasured({ answers, wrong }) {
 
 function drawLeft() {
   const { left, answers } = audit.ranking.figures;
-  const estimate = answers ? `estimate after ${counted(answers, "answer")}` : "the model’s estimate, unchecked";
+  const unknown = answers ? "not yet known" : "known after the spot check";
+  const estimate = answers ? `${left == null ? unknown : "estimate"} after ${counted(answers, "answer")}` : unknown;
   const basis = isRankingCurrent() ? estimate : "learning from your answers…";
   return figure("left", "Wrong labels left", left == null ? "–" : `≈ ${count(left)}`, basis);
 }

@@ -7,7 +7,7 @@ import { badge, element, fill, meter } from "page/dom.js";
 import { accepting, dropping, keeping, relabel } from "page/labelling.js";
 import { decide, move, moveToOpen, view } from "page/queue.js";
 import { decisionBadges, drawPreview, drawWhole } from "page/sample.js";
-import { chance, count, idText, labelText } from "page/words.js";
+import { count, doubtText, idText, labelText } from "page/words.js";
 import { zoom } from "page/zoom.js";
 
 const LONG_LABEL = 30;
@@ -38,7 +38,9 @@ function drawFacts(sample, badges) {
       drawLabel("K", "Given", labelText(sample.label), isLikely ? "given" : ""),
       sample.suggested && drawLabel("A", isLikely ? "Suggested" : "Likeliest other", sample.suggested, isLikely ? "suggested" : "unlikely")),
     sample.probability != null && element("div", { className: "chance" },
-      element("b", {}, chance(sample.probability)), " likely that the given label is wrong", meter(sample.probability)),
+      element("b", {}, doubtText(sample)),
+      sample.rank ? " among the labels most likely to be wrong" : " likely that the given label is wrong",
+      !sample.rank && meter(sample.probability)),
     drawVotes(sample),
     element("div", { className: "about" }, element("code", {}, idText(sample.id)), badges));
 }

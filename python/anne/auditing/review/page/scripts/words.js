@@ -4,7 +4,8 @@ export const count = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${count(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const rate = (share) => `${(100 * share).toFixed(1)}%`;
 // An estimate is never certain, so it is not rounded to 0% or 100%.
-export const chance = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
+const chance = (share) => (share > 0.99 ? ">99%" : share < 0.01 ? "<1%" : `${Math.round(share * 100)}%`);
+export const doubtText = ({ rank, probability }) => (rank ? `#${count(rank)}` : chance(probability));
 export const labelText = (label) => label ?? "no label";
 export const idText = (id) => (/^\d+$/.test(id) ? `id ${id}` : id);
 export const changeText = (from, to) => labelText(from) + (to && to !== from ? ` → ${to}` : "");

@@ -1,0 +1,91 @@
+"""The neighbour graph, in which a row and its copies count once and never predict each other."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+import anne_core
+from anne.crossfit.folds import FOLDS, Floats, Predictor, stratified_folds
+from anne.crossfit.space import FeatureSpace
+from anne.runtime.threads import each
+
+
+@dataclass(frozen=True, eq=False)
+class NeighbourGraph:
+    """A group is a row together with its copies. Its first row stands for it.
+
+    Attributes:
+        group: Each row's group.
+        weight: 1 / the number of labelled rows in that group, or 0 for a row with no label.
+        fold: Each row's fold, which its group shares.
+        index: Each row's nearest rows, best first.
+        similarity: Their cosine similarities.
+        counted: Which of them stand for another group, and one with a label.
+    """
+
+    group: NDArray[np.intp]
+    weight: Floats
+    fold: NDArray[np.intp]
+    index: NDArray[np.int64]
+    similarity: Floats
+    counted: NDArray[np.bool_]
+
+    @classmethod
+    def of(cls, space: FeatureSpace, given: NDArray[np.int64]) -> Self:
+        group = space.group
+        first, size = np.unique(group, return_index=True)[1], np.bincount(group, given >= 0)
+        # An unlabelled row could only echo its neighbours' labels back at them.
+        labelled = first[size > 0]
+
+        def is_counted(index: NDArray[Any]) -> NDArray[np.bool_]:
+            marks: NDArray[np.bool_] = np.isin(index, labelled) & (group[index] != group[:, None])
+            return marks
+
+        similarity, index = (part[:, : len(labelled)].copy() for part in space.neighbours)
+        crowded = is_counted(index).sum(axis=1) < 0.5 * index.shape[1]
+        if crowded.any():
+            among, queries = space.vectors(labelled), space.vectors(crowded)
+            found = anne_core.knn(among, index.shape[1], queries=queries)
+            similarity[crowded], index[crowded] = found.similarity, labelled[found.index]
+        weight = ((given >= 0) / size.clip(1)[group]).astype(np.float32)
+        return cls(group, weight, _folds(group, given, 0), index, similarity, is_counted(index))
+
+    def without(self, held_out: int) -> Self:
+        """As if that fold had no labels."""
+        return replace(self, weight=self.weight * (self.fold != held_out))
+
+    def with_new_folds(self, given: NDArray[np.int64], seed: int) -> Self:
+        return replace(self, fold=_folds(self.group, given, seed))
+
+    def predictor(self, labels: list[sparse.csr_array], steepness: int = 1) -> Predictor:
+        """The vote of each row's neighbours, who have the N×C soft `labels` of the row's fold.
+
+        The r-th nearest counts for 1 / (r + 2) ** `steepness`.
+        """
+
+        def vote(held_out: int) -> sparse.csr_array:
+            return self._vote(labels[held_out], np.flatnonzero(self.fold == held_out), steepness)
+
+        shares = sparse.vstack(list(each(vote, range(FOLDS))), "csr")
+        place = np.argsort(np.argsort(self.fold, kind="stable"))
+        floor = min(0.01, 0.1 / shares.shape[1])
+        return lambda rows: np.log(shares[place[rows]].toarray() + floor)
+
+    def _vote(
+        self, labels: sparse.csr_array, rows: NDArray[np.intp], steepness: int
+    ) -> sparse.csr_array:
+        count, groups = len(self.group), self.group[self.index[rows]]
+        counted = self.counted[rows] & (np.bincount(self.group, self.weight) > 0)[groups]
+        share = counted / (counted.cumsum(axis=1, dtype=np.float32) + 2) ** steepness
+        share /= share.sum(axis=1, keepdims=True) + 1e-30
+        starts = np.arange(len(rows) + 1) * groups.shape[1]
+        nearby = sparse.csr_array((share.ravel(), groups.ravel(), starts), (len(rows), count))
+        members = sparse.csr_array((self.weight, (self.group, np.arange(count))), (count, count))
+        return nearby @ (members @ labels)
+
+
+def _folds(group: NDArray[np.intp], given: NDArray[np.int64], seed: int) -> NDArray[np.intp]:
+    return stratified_folds(given[np.unique(group, return_index=True)[1]], seed)[group]

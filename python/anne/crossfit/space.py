@@ -1,0 +1,102 @@
+"""All that the base models need of the features, computed once whatever the labels."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+import anne_core
+from anne.crossfit.components import mean_squares, principal_components, standardise
+from anne.crossfit.folds import Floats
+from anne.crossfit.kernel import Nystroem
+
+# Each row's cosine similarities to its nearest rows, and their indices.
+Neighbours = tuple[NDArray[Any], NDArray[Any]]
+
+NEIGHBOURS = 32
+# Direction alone loses one dimension, which matters only among this few.
+_FEW_DIMENSIONS = 32
+_MOST_DIMENSIONS = 512
+# Two rows at a typical distance have the kernel exp(-this).
+_KERNEL_STEEPNESS = 1.5
+_MOST_LANDMARKS, _LEAST_LANDMARKS = 600, 200
+# Rows × landmarks. Among more rows than this allows, the neighbours follow a curve well enough.
+_MOST_KERNEL_CELLS = 6_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSpace:
+    """N rows, in a random order: the first few are a fair sample, and ties favour no class.
+
+    Attributes:
+        table: The features, if they are a table's columns.
+        points: Their principal components, of mean variance 1.
+        neighbours: Each row's nearest rows, best first.
+        group: A number for each row, which its copies share. They are dealt from 0 in row order.
+    """
+
+    table: NDArray[Any] | None
+    points: Floats
+    neighbours: Neighbours
+    group: NDArray[np.intp]
+    is_blank: NDArray[np.bool_]  # An embedding of zeros stands for a missing input.
+    _searched: NDArray[Any]
+    _rows_searched: NDArray[np.intp]
+
+    @classmethod
+    def of(
+        cls,
+        features: NDArray[Any],
+        order: NDArray[np.intp],
+        is_table: bool,
+        neighbours: Neighbours | None,
+    ) -> Self:
+        """Of `features[order]`, with no copies yet. `neighbours` is `anne_core.knn(features)`."""
+        points = standardise(features, order)
+        points = principal_components(points, _MOST_DIMENSIONS, copy=False)[1]
+        points /= np.sqrt(mean_squares(points).mean()) or 1
+        table, rows = features[order] if is_table else None, np.arange(len(order))
+        is_blank = np.asarray(~features.any(axis=1) & (not is_table))[order]
+        if is_table or features.shape[1] <= _FEW_DIMENSIONS:
+            # Standardising a table again would make much of its rare categories.
+            features = _on_sphere(points if table is None else table - table.mean(axis=0))
+            order, neighbours = rows, None
+        if neighbours is None:
+            neighbours = anne_core.knn(features[order], min(len(order) - 1, NEIGHBOURS))
+        else:
+            similarity, index = (part[order, :NEIGHBOURS] for part in neighbours)
+            index = np.argsort(order)[index]
+            # Ties go to the lower index, as they would in a search of the reordered rows.
+            neighbours = similarity, np.take_along_axis(index, np.lexsort((index, -similarity)), 1)
+        return cls(table, points, neighbours, rows, is_blank, features, order)
+
+    def vectors(self, rows: Any = slice(None)) -> NDArray[Any]:
+        """Those whose angles decide the neighbours."""
+        vectors: NDArray[Any] = self._searched[self._rows_searched[rows]]
+        return vectors
+
+    def usable(self, labels: NDArray[np.int64]) -> NDArray[np.int64]:
+        """Without those of blank rows, which neither train the models nor are judged by them."""
+        usable = np.where(self.is_blank, -1, labels)
+        return usable if (usable >= 0).any() else labels
+
+    def kernel_points(self) -> Floats | None:
+        """Without a kernel model, rows that a straight boundary cuts off pass for wrong labels."""
+        points, count = self.points, min(_MOST_LANDMARKS, _MOST_KERNEL_CELLS // len(self.points))
+        if count < _LEAST_LANDMARKS or not points.any():
+            return None
+        if points.shape[1] > _FEW_DIMENSIONS:
+            points = points / (np.linalg.norm(points, axis=1, keepdims=True) + 1e-30)
+        points = points * np.sqrt(_KERNEL_STEEPNESS / (2 * points.var(axis=0).sum()))
+        features = Nystroem(points[:count])(points)
+        features -= features.mean(axis=0)
+        features /= features.std() + 1e-30
+        return features
+
+
+def _on_sphere(centred: NDArray[Any]) -> Floats:
+    """The stereographic projection, after which angles follow distances between nearby rows."""
+    squares = (centred**2).sum(axis=1, keepdims=True)
+    radius = 2 * np.sqrt(squares.mean()) or 1
+    return np.hstack([2 * centred / radius, 1 - squares / radius**2], dtype=np.float32)

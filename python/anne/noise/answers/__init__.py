@@ -1,0 +1,1 @@
+"""The posterior, given answers: labels that a person checked."""

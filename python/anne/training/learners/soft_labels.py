@@ -1,0 +1,56 @@
+"""What every member of the ensemble trains on: the audit's posterior."""
+
+import math
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import log_softmax
+
+from anne.crossfit.folds import FOLDS, Examples, Floats, stratified_folds
+from anne.training.learners import constants
+
+
+@dataclass(frozen=True, eq=False)
+class SoftLabels:
+    """Large sets hold out only some of their folds, since those rows are enough to choose by.
+
+    Attributes:
+        inputs: N×d, standardised as the network has them.
+        targets: N×C probabilities of each row's true class, times the row's weight.
+        fold: Each row's fold.
+        folds: How many of them, counted from 0, are held out in turn.
+    """
+
+    inputs: Floats
+    targets: Floats
+    fold: NDArray[np.intp]
+    folds: int
+
+    @classmethod
+    def of(cls, inputs: Floats, targets: Floats, seed: int) -> Self:
+        folds = math.ceil(FOLDS * min(constants.SCORED_ROWS / len(inputs), 1))
+        return cls(inputs, targets, stratified_folds(targets.argmax(axis=1), seed), folds)
+
+    @property
+    def scored(self) -> NDArray[np.intp]:
+        return np.flatnonzero(self.fold < self.folds)
+
+    @property
+    def examples(self) -> Examples:
+        """Of a model for each held-out fold, and a last one of all rows."""
+        weight = self.targets.sum(axis=1)
+        trains = self.fold != np.append(np.arange(self.folds), -1)[:, None]
+        return Examples(self.targets / (weight[:, None] + 1e-30), trains * weight)
+
+    def held_out(self, models: Floats, points: Floats) -> Floats:
+        """The logits of the scored rows, from the linear models of `examples`."""
+        rows = self.scored
+        logits = models[..., :-1] @ points[rows].T + models[..., -1:]
+        own: Floats = logits[self.fold[rows], :, np.arange(len(rows))]
+        return own
+
+    def loss(self, held_out: Floats) -> float:
+        targets = self.targets[self.scored]
+        return -float((log_softmax(held_out, axis=1) * targets).sum(dtype=float) / targets.sum())

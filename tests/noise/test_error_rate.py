@@ -1,0 +1,82 @@
+"""What is said of the error rate: a bound from the labels, and a rate only from a spot check."""
+
+import numpy as np
+import pytest
+from scipy.stats import binomtest, hypergeom
+
+import anne
+from anne.noise.spot_check import measure_rate
+from tests.noise.samples import blobs, scramble
+
+ESTIMATES = ("error_rate", "errors_left", "errors_left_after_suggestions")
+
+
+def audit(features, given, **options):
+    return anne.audit(features, given, progress=False, **options)
+
+
+def test_no_rate_is_stated_before_the_thirtieth_answer():
+    features, truth, _ = blobs()
+    given = scramble(truth, 0.3)
+    wrong, asked = (given != truth).mean(), audit(features, given).to_review(30)
+    for count, words in [(0, "30 answers"), (29, "1 more answer"), (30, "95% interval")]:
+        found = audit(features, given, verified={row: truth[row] for row in asked[:count]})
+        summary = found.summary
+        stated = [summary[f"estimated_{key}"] for key in ESTIMATES]
+        stated += [each["estimated_error_rate"] for each in summary["classes"]]
+        assert [figure is None for figure in stated] == [count < 30] * len(stated)
+        assert wrong / 2 < summary["min_error_rate"] <= wrong
+        assert words in repr(found) and ("At least" in repr(found)) == (count < 30)
+    assert summary["estimated_error_rate"] == pytest.approx(wrong, abs=0.03)
+    rates = found.findings.groupby("given_label")["error_probability"].mean().to_dict()
+    by_class = {each["label"]: each["estimated_error_rate"] for each in summary["classes"]}
+    assert by_class == pytest.approx(rates, abs=1e-5)
+
+
+@pytest.mark.parametrize(("rows", "apart"), [(60, 0.5), (300, 0.3), (1500, 0.4)])
+def test_clean_classes_that_overlap_have_no_bound(rows, apart):
+    features, truth, _ = blobs(rows, apart=apart)
+    found = audit(features, truth)
+    assert found.summary["disagreement"] > 0.05 and found.summary["min_error_rate"] == 0
+    assert "At least" not in repr(found)
+
+
+def test_with_one_stratum_the_interval_is_wilsons():
+    expected = binomtest(17, 100).proportion_ci(method="wilson")
+    rate, interval = measure_rate(np.zeros(1_000_000), np.arange(100) < 17)
+    assert rate == 0.17 and interval == pytest.approx(tuple(expected), abs=2e-3)
+
+
+def test_each_quartile_counts_for_a_quarter_however_many_answers_it_has():
+    score = np.append(
+        np.repeat([0, 1, 2, 3], [5, 5, 10, 20]), np.repeat(range(4), [95, 95, 90, 80])
+    )
+    assert measure_rate(score, (score == 3)[:40]).rate == 0.25
+
+
+@pytest.mark.parametrize("wrong", [0, 17, 100])
+def test_answers_on_every_row_leave_no_doubt(wrong):
+    rate, interval = measure_rate(np.arange(100.0), np.arange(100) % 100 < wrong)
+    assert (rate, *interval) == pytest.approx([wrong / 100] * 3)
+
+
+@pytest.mark.parametrize("answers", [30, 100])
+@pytest.mark.parametrize(
+    ("chance", "most_width"),
+    [(lambda s: 0.3 + 0 * s, 1.02), (lambda s: 0.02 * s, 1.2), (lambda s: s**4, 0.9)],
+    ids=["useless ranking", "rare errors", "good ranking"],
+)
+def test_the_interval_holds_and_gains_by_a_good_ranking(answers, chance, most_width):
+    random = np.random.default_rng(0)
+    score = random.random(1000)
+    wrong, found = random.random(1000) < chance(score), []
+    for _ in range(1500):
+        order = random.permutation(1000)
+        found.append(measure_rate(score[order], wrong[order[:answers]]).interval)
+    low, high = np.array(found).T
+    assert ((low <= wrong.mean()) & (wrong.mean() <= high)).mean() >= 0.93
+    counts = np.arange(answers + 1)
+    exact = [np.ptp(binomtest(k, answers).proportion_ci()) for k in counts]
+    assert (high - low).mean() < most_width * hypergeom.pmf(
+        counts, 1000, wrong.sum(), answers
+    ) @ exact
