@@ -2,7 +2,7 @@
 
     python -m bench.real_sets --data DIR [--save FILE] [--against FILE]
 
-A set is any folder of DIR whose train.csv has true classes, beside vectors or records. It calls only
+A set is a folder of DIR whose train.csv has true classes, beside vectors or records. It calls only
 `anne.audit`, so another commit can --save its figures for this one to be set --against. The exit
 status is 1 on a miss.
 """
