@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 
+import pytest
 from PIL import Image
 
 from tests.auditing.commands import rows_of, succeed, write_pictures
