@@ -41,6 +41,29 @@ def test_clean_classes_that_overlap_have_no_bound(rows, apart):
     assert "At least" not in repr(found)
 
 
+def test_labels_that_the_features_cannot_tell_apart_do_not_raise_the_bound_over_the_truth():
+    features, truth, _ = blobs(400, 10, apart=4)
+    given = truth + 10 * np.random.default_rng(11).integers(2, size=400)
+    assert audit(features, given).summary["min_error_rate"] < (given != truth).mean()
+
+
+def test_answers_that_confirm_the_suspects_take_the_bound_away():
+    features, truth, _ = blobs()
+    given = scramble(truth, 0.2)
+    plain = audit(features, given)
+    confirmed = {row: given[row] for row in np.flatnonzero(plain.findings["is_error"])}
+    assert plain.summary["min_error_rate"] > 0.1
+    assert audit(features, given, verified=confirmed).summary["min_error_rate"] == 0
+
+
+def test_under_thirty_labels_all_the_answers_measure_the_rate():
+    features, truth, _ = blobs(20, 2)
+    given = np.where(np.arange(20) < 2, 1 - truth, truth)
+    assert "20 answers will measure it" in repr(audit(features, given))
+    summary = audit(features, given, verified=dict(enumerate(truth))).summary
+    assert summary["error_rate_interval"] == [0.1, 0.1] == [summary["estimated_error_rate"]] * 2
+
+
 def test_with_one_stratum_the_interval_is_wilsons():
     expected = binomtest(17, 100).proportion_ci(method="wilson")
     rate, interval = measure_rate(np.zeros(1_000_000), np.arange(100) < 17)

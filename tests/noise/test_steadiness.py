@@ -42,6 +42,18 @@ def test_each_row_keeps_its_probability_in_any_order(kind):
     assert_alike(plain, anne.find_label_errors(shuffled(inputs), GIVEN[ORDER]))
 
 
+@pytest.mark.parametrize("beside_numbers", [False, True])
+def test_so_it_does_for_texts(beside_numbers):
+    random = np.random.default_rng(1)
+    words = ["".join(random.choice(WORDS, 6)) for _ in range(40 * (TRUTH.max() + 1))]
+    texts = [" ".join(random.choice(words[30 * c :][:50], 9)) for c in TRUTH]
+    table = pd.DataFrame({"text": texts, "label": GIVEN})
+    options = {} if beside_numbers else {"encoder": "ngrams"}
+    table = table.assign(size=FEATURES[:, 0]) if beside_numbers else table
+    plain, other = (anne.audit(t, **options, progress=False) for t in (table, shuffled(table)))
+    assert_alike(plain.findings, other.findings)
+
+
 @pytest.mark.parametrize("given", ["labels", "answers", "votes", "probs"])
 def test_so_it_does_in_an_audit(given):
     votes = pd.DataFrame({"ann": GIVEN, "bob": np.where(ORDER % 2, GIVEN, TRUTH), "cy": TRUTH})

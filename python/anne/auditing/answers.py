@@ -41,7 +41,7 @@ class Answered:
         spot_answers: The length of the longest fully answered prefix of the spot check.
         spot_wrong: How many of those answers differ from the given label.
         measured_error_rate: The share of all given labels that is wrong, going by those answers.
-            None under 30 of them.
+            None under 30 of them, unless they are of every row.
         error_rate_interval: Its 95% interval.
         errors_left: The expected number of wrong given labels among the unchecked rows.
         errors_left_after_suggestions: The same if the suggestions are taken.
@@ -132,7 +132,7 @@ class AnswerModel:
         replaced = (error > 0.5) & ~(self._errors.by_votes & (other < 1 - error))
         left = (given >= 0) & ~checked & ~dropped
         wrong, rate, interval = (truth != given)[sample], None, None
-        if len(sample) >= LEAST_FOR_RATE:
+        if len(sample) >= min(LEAST_FOR_RATE, len(order)) > 0:
             rate, interval = measure_rate(self._errors.estimate.error[order], wrong)
         return Answered(
             frame,

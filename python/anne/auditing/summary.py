@@ -26,9 +26,6 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
     replaced = analysis.replaced
     pairs = Counter(zip(analysis.given[replaced], analysis.suggested[replaced], strict=True))
     sets = {"data": samples} | ({"test": test.dataset} if test else {})
-    estimate = analysis.errors.estimate
-    # The bound is of the labels as they were checked, before any were corrected in the data.
-    least = max(estimate.min_error_rate - len(analysis.answers.earlier) / max(sizes.sum(), 1), 0)
 
     def rate(wrong: float, count: int) -> float | None:
         # Labels alone cannot tell a hard, clean set from an easy, noisy one.
@@ -43,9 +40,9 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
         "warnings": analysis.warnings,
         "needs_review": int(analysis.findings["needs_review"].sum()),
         "suspects": int(suspects.sum()),
-        "min_error_rate": round(float(least), 6),
+        "min_error_rate": round(_lower_bound(analysis), 6),
         "estimated_error_rate": rate(errors.sum(), sizes.sum()),
-        "disagreement": round(estimate.disagreement, 6),
+        "disagreement": round(analysis.errors.estimate.disagreement, 6),
         **_review_so_far(analysis),
         "classes": [
             {
@@ -86,6 +83,25 @@ def summarise(analysis: Analysis) -> dict[str, Any]:
             *[_OUTCOMES] * bool(isinstance(samples.inputs, Records) and suspects.any()),
         ],
     }
+
+
+def _lower_bound(analysis: Analysis) -> float:
+    """That of the labels alone, less what has since been corrected or found right."""
+    if any(warning["code"] == "doubted_class" for warning in analysis.warnings):
+        return 0.0  # A real class that the features cannot see would pass for errors.
+    estimate, labelled = analysis.errors.estimate, analysis.given >= 0
+    rows = [row for row in analysis.answers.labels if labelled[row]]
+    refuted = max(
+        (estimate.error[rows] - analysis.probability[rows]).sum(), len(analysis.answers.earlier)
+    )
+    bound = max(estimate.min_error_rate - float(refuted) / max(int(labelled.sum()), 1), 0.0)
+    measured = analysis.answered.measured_error_rate
+    return bound if measured is None else min(bound, measured)
+
+
+def answers_needed(summary: dict[str, Any]) -> int:
+    """For the spot check to measure the error rate."""
+    return int(min(LEAST_FOR_RATE, summary["samples"] - summary["unlabelled"]))
 
 
 def _votes(votes: Votes | None) -> dict[str, Any]:
@@ -161,10 +177,9 @@ def error_rate_in_words(summary: dict[str, Any]) -> str:
             f"A spot check of {answers:,} measures that {summary['measured_error_rate']:.1%} of "
             f"the labels are wrong (95% interval {interval[0]:.1%} to {interval[1]:.1%})."
         )
-    if answers >= LEAST_FOR_RATE:
+    if (lacking := answers_needed(summary) - answers) <= 0:
         return "The spot check was of the labels before they were corrected."
-    needed = f"{LEAST_FOR_RATE - answers}{' more' * bool(answers)}"
-    needed += " answer" if LEAST_FOR_RATE - answers == 1 else " answers"
+    needed = f"{lacking}{' more' * bool(answers)} answer{'s' * (lacking > 1)}"
     if least := int(100 * summary.get("min_error_rate", 0)):
         return f"At least {least}% of the labels are wrong; {needed} will measure it."
     return f"The labels alone do not show how many are wrong; {needed} will measure it."
@@ -175,7 +190,8 @@ def _describe_review(summary: dict[str, Any]) -> list[str]:
         return []
     lines = [f"Checked by a person: {summary['verified']:,}."]
     # An earlier release stored this estimate without a spot check too.
-    if summary["spot_check"]["answers"] >= LEAST_FOR_RATE:
+    is_measured = summary["spot_check"]["answers"] >= answers_needed(summary)
+    if is_measured and summary["estimated_errors_left"] is not None:
         left, after = (summary[f"estimated_errors_left{end}"] for end in ("", "_after_suggestions"))
         lines[0] += f" About {left:,} of the others are wrong, and {after:,} with our suggestions."
     return lines

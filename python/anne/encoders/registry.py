@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+import numpy as np
+
 from anne.data.inputs.base import Inputs
 from anne.data.inputs.features import Features
 from anne.data.inputs.network import NetworkInputs
@@ -20,14 +22,22 @@ ENCODERS: dict[str, type[Encoder]] = {
 }
 
 
-def fit_encoder(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder | None:
-    """The named encoder, else the default one of the inputs' kind. Vectors need none."""
+def fit_encoder(
+    inputs: Inputs, name: str | os.PathLike[str] | None, *, sort: bool = True
+) -> Encoder | None:
+    """The named encoder, else the default one of the inputs' kind. Vectors need none.
+
+    With `sort`, what is fitted to texts does not depend on their order.
+    """
     if inputs.default_encoder is None:
         if name is not None:
             held = "feature vectors" if isinstance(inputs, Features) else inputs.describe()
             raise InputError(f"--encoder is for images and texts, but the data holds {held}.")
         return None
     chosen = inputs.default_encoder if name is None else os.fspath(name)
+    has_texts = isinstance(inputs, Records) and any(c.holds == "text" for c in inputs.columns)
+    if sort and (has_texts or (isinstance(inputs, Texts) and chosen == NgramEncoder.name)):
+        inputs = inputs.take(np.argsort(np.array(inputs.digests()), kind="stable"))
     if chosen in ENCODERS and ENCODERS[chosen].kind == inputs.kind:
         return ENCODERS[chosen].fit(inputs, chosen)
     # A kind with an encoder of its own decides what another name means.
@@ -35,7 +45,9 @@ def fit_encoder(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder 
     return default.fit(inputs, chosen)
 
 
-def fit_for_network(inputs: Inputs, name: str | os.PathLike[str] | None) -> Encoder | None:
+def fit_for_network(
+    inputs: Inputs, name: str | os.PathLike[str] | None, *, sort: bool = True
+) -> Encoder | None:
     """As `fit_encoder`, except that what a network can take as it is stays so."""
     if means_no_encoder(name):
         if isinstance(inputs, Texts):
@@ -44,7 +56,7 @@ def fit_for_network(inputs: Inputs, name: str | os.PathLike[str] | None) -> Enco
     if name is None and isinstance(inputs, NetworkInputs):
         return None
     is_matrix = name is None and isinstance(inputs, Records) and inputs.is_matrix
-    encoder = fit_encoder(inputs, NumberColumns.name if is_matrix else name)
+    encoder = fit_encoder(inputs, NumberColumns.name if is_matrix else name, sort=sort)
     if isinstance(encoder, PretrainedEncoder):
         encoder.is_for_a_model = True
     return encoder

@@ -58,7 +58,7 @@ def _weak_features(separation: float) -> Caveat:
 def _few_rows(rows: int, typical: float) -> Caveat:
     message = (
         f"The model learns from few distinct labelled rows ({rows:,} in all, {typical:.0f} in a "
-        "typical class), so it flags only the most obvious wrong labels. Add rows or merge small "
-        "classes, or read further down the ranking than the flags go."
+        "typical class), so it suggests corrections only for the most obvious wrong labels, and "
+        "many of those to review will be right. Add rows, or merge small classes."
     )
     return {"code": "few_rows", "message": message}

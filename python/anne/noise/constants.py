@@ -25,7 +25,7 @@ MOST_DEPENDENCE, DEPENDENCE_SPREAD = 0.35, 0.1
 ROWS_OF_EVIDENCE = 500
 # In nats per row. A model that learns from fewer labels predicts this much worse without fault.
 SELECTION_ALLOWANCE = 0.03
-# Among this many rows, such a model has half of its usual say.
+# Among this many rows, such a model has half of its usual say, unless the classes have a gap.
 ROWS_FOR_SELECTION = 80
 # The share of labels that only such a model doubts, past which it selects and learns again.
 STRONG_PATTERN = 0.1
@@ -33,8 +33,9 @@ STRONG_PATTERN = 0.1
 # Pooling. Class-independent noise has no weight left once its fit has lowered the inverse
 # temperature by this share, or is this many nats behind another model's, over all rows.
 FULL_SOFTENING, FULL_GAIN = 0.35, 50
-# The softening counts in full once the features tell this share of the labels' entropy.
-CLEAR_SEPARATION = 0.6
+# The softening counts in full once the features tell this share of the labels' entropy, or the
+# classes have this `gap`.
+CLEAR_SEPARATION, CLEAR_GAP = 0.6, 0.3
 # Class-conditional noise has all of the rest once it is this many nats per row ahead of the third.
 FULL_CONDITIONAL_GAIN = 0.05
 # A label gains (this / rows)² nats, as far as the classes overlap.

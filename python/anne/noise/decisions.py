@@ -32,5 +32,6 @@ def review_threshold(error: NDArray[np.float64], disagreement: float, independen
 def min_error_rate(error: NDArray[np.float64], disagreement: float, rows: float) -> float:
     """The mean `error`, less a margin for overlap that passed for noise, and for so few `rows`."""
     rate = float(error.mean())
-    doubt = max(disagreement - rate, 0) + np.sqrt(disagreement * (1 - disagreement) / rows)
-    return max(rate - constants.BOUND_MARGIN * float(doubt), 0)
+    # A rate above the disagreement is no better explained than one below it.
+    doubt = abs(disagreement - rate) + np.sqrt(disagreement * (1 - disagreement) / rows)
+    return max(min(rate, disagreement) - constants.BOUND_MARGIN * float(doubt), 0)

@@ -60,10 +60,14 @@ def first_posteriors(models: BaseModels, first: Fit) -> list[Floats]:
         if (further_gain := gain_of(further)) <= gain:
             break
         on_selected, gain = further, further_gain
-    evidence_rows = min(float(weight.sum()), constants.ROWS_OF_EVIDENCE)
-    share = float(expit((gain + constants.SELECTION_ALLOWANCE) * evidence_rows))
-    # Among few rows, selection can drop a whole class, and the models would then be sure of that.
-    share /= 1 + (constants.ROWS_FOR_SELECTION / float(weight.sum())) ** 2
+    # Likelihood alone rewards taking a pattern for the truth, even across a gap between classes.
+    apart = gap(first.top, models.given, weight)
+    gain += constants.SELECTION_ALLOWANCE + max(float(doubted), 0) * apart
+    share = float(expit(gain * min(float(weight.sum()), constants.ROWS_OF_EVIDENCE)))
+    # Among few rows of classes that overlap, selection can drop a whole class, and the models
+    # would then be sure of that.
+    overlap = max(1 - apart / constants.CLEAR_GAP, 0)
+    share /= 1 + overlap * (constants.ROWS_FOR_SELECTION / float(weight.sum())) ** 2
     pairs = zip(on_all, on_selected, strict=True)
     return [Fit.mean(pair, [1 - share, share]).posterior for pair in pairs] * (FOLDS // len(parts))
 

@@ -54,7 +54,10 @@ class Fits(NamedTuple):
 def pool(fits: Fits, given: NDArray[np.int64], weight: Floats) -> tuple[Fit, float]:
     """The pooled fit, and how well the features separate its classes, from 0 to 1."""
     separations = [evidence.separation(fit, given, weight) for fit in fits]
-    shares = _shares(fits, weight, separations[0])
+    # A fit that has failed shows little separation, but a gap between the classes still shows.
+    gap = evidence.gap(fits.independent.top, given, weight)
+    apart = max(separations[0] / constants.CLEAR_SEPARATION, gap / constants.CLEAR_GAP)
+    shares = _shares(fits, weight, min(apart, 1))
     separation = float(np.dot(shares, separations))
     pooled = Fit.mean(fits, shares)
     logs = sum(s * np.log(fit.posterior + 1e-30) for s, fit in zip(shares, fits, strict=True))
@@ -65,12 +68,12 @@ def pool(fits: Fits, given: NDArray[np.int64], weight: Floats) -> tuple[Fit, flo
     return replace(pooled, posterior=softmax(logs, axis=0) * (pooled.top.size > 0)), separation
 
 
-def _shares(fits: Fits, weight: Floats, separation: float) -> list[float]:
+def _shares(fits: Fits, weight: Floats, apart: float) -> list[float]:
     independent, conditional, dependent = (np.average(fit.loss, weights=weight) for fit in fits)
     # Class-independent noise can mimic the others only by softening the predictions. But so do
     # classes that overlap.
     softening = min((1 - fits.independent.sharpening) / constants.FULL_SOFTENING, 1)
-    softening *= min(separation / constants.CLEAR_SEPARATION, 1)
+    softening *= apart
     gain = (independent - min(conditional, dependent)) * weight.sum() / constants.FULL_GAIN
     patterned = float(np.clip(max(softening, gain), 0, 1))
     by_class = float(np.clip((dependent - conditional) / constants.FULL_CONDITIONAL_GAIN, 0, 1))

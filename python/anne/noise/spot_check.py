@@ -43,6 +43,8 @@ def measure_rate(score: NDArray[np.float64], wrong: NDArray[np.bool_]) -> Measur
         score: what each of N rows was ranked by before any answer, in the spot check's order.
         wrong: whether the label is wrong, for the first n of them.
     """
+    if len(wrong) == len(score):
+        return MeasuredRate(rate := float(wrong.mean()), (rate, rate))
     stratum = _strata(score, len(wrong))
     rows, drawn = np.bincount(stratum), np.bincount(stratum[: len(wrong)])
     found, share = np.bincount(stratum[: len(wrong)], wrong), rows / len(score)

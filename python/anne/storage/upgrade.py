@@ -37,7 +37,8 @@ def run_description(stored: Record) -> Record:
     settings = _IMPLIED_SETTINGS | stored["settings"]
     if "model" in settings:
         settings["model"] = network_name(settings["model"], stored)
-    return stored | {"settings": settings}
+    # An encoder is fitted again on resuming, and n-grams were fitted in the texts' own order.
+    return {"sorts_texts": False} | stored | {"settings": settings}
 
 
 def checkpoint_tensors(stored: Mapping[str, Value]) -> dict[str, Value]:

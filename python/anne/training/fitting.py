@@ -80,6 +80,7 @@ def fit(
             "pixel_ranges": splits.pixel_ranges,
             "device": str(device),
             "network_revision": NETWORK_REVISION,
+            "sorts_texts": True,
             "settings": asdict(settings),
         }
         saved = team.by_lead(

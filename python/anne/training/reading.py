@@ -63,7 +63,8 @@ def read_splits(
     default = default_photo_encoder(data.inputs, sources, choices, earlier)
     named = None if default else sources.encoder
     encoder: Encoder | None = tokenizer_for(data.inputs, module, choices, named)
-    encoder = encoder or _stored_revision(fit_for_network(data.inputs, named), earlier)
+    sort = earlier is None or earlier["sorts_texts"]
+    encoder = encoder or _stored_revision(fit_for_network(data.inputs, named, sort=sort), earlier)
 
     def for_network(inputs: Inputs, role: str) -> NetworkInputs:
         is_matrix = isinstance(encoder, NumberColumns) and isinstance(inputs, Features)

@@ -10,8 +10,8 @@ from anne.auditing.review import listing
 from anne.auditing.review.finishing import suggestions
 from anne.auditing.review.rendering import render_summary
 from anne.auditing.review.session import Learnt, Session
+from anne.auditing.summary import answers_needed
 from anne.data.labels.classes import key_of
-from anne.noise.spot_check import LEAST_FOR_RATE
 
 _QUESTIONS_AHEAD = 50
 
@@ -67,7 +67,7 @@ def _figures(learnt: Learnt) -> dict[str, Any]:
     answers, given = analysis.answers, analysis.samples.label
     return {
         "answers": summary["verified"],
-        "answersNeeded": LEAST_FOR_RATE,
+        "answersNeeded": answers_needed(summary),
         "measured": summary["measured_error_rate"],
         "interval": summary["error_rate_interval"],
         "left": summary["estimated_errors_left"],
