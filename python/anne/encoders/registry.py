@@ -29,19 +29,19 @@ def fit_encoder(
 
     With `sort`, what is fitted to texts does not depend on their order.
     """
-    if inputs.default_encoder is None:
+    if (usual := inputs.default_encoder) is None:
         if name is not None:
             held = "feature vectors" if isinstance(inputs, Features) else inputs.describe()
             raise InputError(f"--encoder is for images and texts, but the data holds {held}.")
         return None
-    chosen = inputs.default_encoder if name is None else os.fspath(name)
+    chosen = usual if name is None else os.fspath(name)
     has_texts = isinstance(inputs, Records) and any(c.holds == "text" for c in inputs.columns)
     if sort and (has_texts or (isinstance(inputs, Texts) and chosen == NgramEncoder.name)):
         inputs = inputs.take(np.argsort(np.array(inputs.digests()), kind="stable"))
     if chosen in ENCODERS and ENCODERS[chosen].kind == inputs.kind:
         return ENCODERS[chosen].fit(inputs, chosen)
     # A kind with an encoder of its own decides what another name means.
-    default = ENCODERS.get(inputs.default_encoder) or ENCODERS.get(chosen, PretrainedEncoder)
+    default = ENCODERS.get(usual) or ENCODERS.get(chosen, PretrainedEncoder)
     return default.fit(inputs, chosen)
 
 

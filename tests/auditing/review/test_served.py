@@ -5,9 +5,9 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
 from PIL import Image
 
+import anne
 from tests.auditing.commands import rows_of, succeed, write_pictures
 from tests.auditing.review.audits import (
     NAMES,
@@ -29,7 +29,9 @@ def answer(page, count):
 
 
 @in_chromium_only
-def test_from_an_audit_through_a_killed_review_to_a_fixed_table_and_training(here, page):
+def test_from_an_audit_through_a_killed_review_to_a_fixed_table_and_training(
+    here, page, monkeypatch
+):
     write_vectors(here)
     assert "anne review out" in succeed("audit", "x.npy", "--labels", "y.csv", "--out", "out")
     with review_command("out") as (server, address):
@@ -52,8 +54,10 @@ def test_from_an_audit_through_a_killed_review_to_a_fixed_table_and_training(her
         page.expect("#left", "after 32 answers")
         decisions = rows_of("out/decisions.csv")
         wrong = sum(row["decision"] != "keep" for row in decisions)
-        # Stratifying moves the rate a little from the answers' plain share.
-        assert float(page.text("#measured b")[:-1]) == pytest.approx(100 * wrong / 32, rel=0.3)
+        monkeypatch.setattr("anne.noise.constants.MOST_DRAWS", 5)  # as in the server's process
+        again = anne.audit("x.npy", "y.csv", verified="out/decisions.csv", progress=False).summary
+        assert again["spot_check"] == {"answers": 32, "wrong": wrong}
+        assert page.text("#measured b") == f"{again['measured_error_rate']:.1%}"
         assert "95% interval" in page.text("#measured")
 
         page.click("a[href='#finish']")
