@@ -70,7 +70,7 @@ def test_two_processes_share_the_work_and_find_what_one_does(here, dino, torchru
 def test_a_shared_search_is_the_same_to_the_bit_among_equal_rows(processes, monkeypatch):
     vectors = np.random.default_rng(0).normal(size=(60, 9)).astype(np.float32)
     vectors[::4], vectors[1::6] = vectors[0], 0
-    monkeypatch.setattr(search, "crew_size", lambda: processes)
+    monkeypatch.setattr(search, "process_count", lambda: processes)
     for queries in (None, vectors[:11] + 1):
         expected = anne_core.knn(vectors, 5, queries=queries)
         np.testing.assert_equal(tuple(search.nearest(vectors, 5, queries)), tuple(expected))

@@ -17,7 +17,7 @@ from anne.objectives.rankmatch import RankMatch
 from anne.runtime.launch import join
 from anne_core import _inputs
 
-team, _ = join("cpu")
+process_group, _ = join("cpu")
 random = np.random.default_rng(0)
 truth = np.arange(151) % 3
 features = 3 * np.eye(3, 12, dtype=np.float32)[truth] + _inputs.gaussian(random, 151, 12)
@@ -36,7 +36,7 @@ def shared_selections_equal_one_process_s():
 def rankmatch_has_the_whole_batch_s_gradient():
     inputs, given, clean = (torch.tensor(part[:11]) for part in (features, labels, labels == truth))
     gradients = []
-    for own in (slice(None), team.share(11)):
+    for own in (slice(None), process_group.share(11)):
         torch.manual_seed(0)
         network = Network(nn.Linear(12, 4), nn.Linear(4, 3), torch.zeros(12), torch.ones(12))
         model = RankMatch(network, ObjectiveOptions(rank_channels=1, nu=0.4), 11)
@@ -44,7 +44,7 @@ def rankmatch_has_the_whole_batch_s_gradient():
         if own != slice(None):
             model, whole = (
                 DistributedDataParallel(model),
-                {"whole": lambda part: team.gather(part, 11)},
+                {"whole": lambda part: process_group.gather(part, 11)},
             )
         columns = (part[own] for part in (given, clean, torch.arange(11), clean[:, None].float()))
         model([Batch((inputs[own], inputs[own] / 2), *columns, **whole)], random).backward()
@@ -55,7 +55,7 @@ def rankmatch_has_the_whole_batch_s_gradient():
 def every_method_ends_alike_in_every_process(folder):
     for method, variant in [*((method, "auto") for method in METHODS), ("anne", "paper")]:
         # Each machine names a folder of its own, and only the lead's is written.
-        out = folder / f"rank-{team.rank}" / f"{method}-{variant}"
+        out = folder / f"rank-{process_group.rank}" / f"{method}-{variant}"
         run = anne.train(
             features,
             labels=labels,
@@ -67,13 +67,13 @@ def every_method_ends_alike_in_every_process(folder):
             out=out,
         )
         state = {key: value.numpy() for key, value in run.model.state_dict().items()}
-        np.testing.assert_equal(*team.everyones((state, run.samples.verdict.tolist())))
+        np.testing.assert_equal(*process_group.everyones((state, run.samples.verdict.tolist())))
         assert (run.samples.predicted_label == truth).mean() > 0.8, method
 
 
 def the_lead_s_module_is_everyone_s_from_the_start():
     losses = []
-    for seed in (0, team.rank):
+    for seed in (0, process_group.rank):
         torch.manual_seed(seed)
         module = nn.Sequential(nn.Linear(12, 8), nn.ReLU(), nn.Linear(8, 3))
         run = anne.train(features, labels=labels, model=module, epochs=2, epoch_samples=75)
@@ -85,8 +85,8 @@ def mistakes_reach_every_process(folder):
     for changes, message in [
         ({"out": folder / "rank-0" / "ce-auto"}, "already holds a run"),
         ({"batch_size": 3}, "too small to share"),
-        ({"labels": np.roll(labels, team.rank)}, "different data"),
-        ({"data": features if team.leads else "absent.npy"}, "absent.npy"),
+        ({"labels": np.roll(labels, process_group.rank)}, "different data"),
+        ({"data": features if process_group.leads else "absent.npy"}, "absent.npy"),
     ]:
         with np.testing.assert_raises_regex(anne.InputError, message):
             anne.train(**{"data": features, "labels": labels} | changes)

@@ -8,13 +8,13 @@ import numpy as np
 import anne_core
 from anne.auditing.copies.pairs import Neighbours
 from anne.encoders.base import Vectors
-from anne.runtime.crew import crew_size, share_out
+from anne.runtime.shared_work import process_count, share_out
 
 
 def nearest(vectors: Vectors, k: int, queries: Vectors | None = None) -> Neighbours:
     """As `anne_core.knn`, to the bit."""
     count = len(vectors if queries is None else queries)
-    if (shares := min(crew_size(), count)) <= 1:
+    if (shares := min(process_count(), count)) <= 1:
         return anne_core.knn(vectors, k, queries=queries)
     bounds = pairwise(count * share // shares for share in range(shares + 1))
     found = share_out([partial(_search, vectors, k, queries, slice(*each)) for each in bounds])

@@ -19,7 +19,7 @@ from anne.cli.options import (
     Votes,
     option,
 )
-from anne.runtime.crew import lead_or_serve
+from anne.runtime.shared_work import lead_or_serve
 
 
 def audit(

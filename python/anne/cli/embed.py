@@ -6,8 +6,8 @@ from typing import Annotated, Any
 from typer import Argument
 
 from anne.cli.options import DATA_HELP, Device, Encoder, IgnoreColumn, TextColumn, option
-from anne.runtime.crew import lead_or_serve
 from anne.runtime.files import check_new, write_new
+from anne.runtime.shared_work import lead_or_serve
 
 
 def embed(

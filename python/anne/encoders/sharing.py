@@ -10,7 +10,7 @@ from anne.data.inputs.base import Inputs
 from anne.encoders.base import Vectors
 from anne.encoders.running import Runner, RunnerPlan
 from anne.errors import InputError
-from anne.runtime.crew import crew_size, own_device, share_out
+from anne.runtime.shared_work import own_device, process_count, share_out
 
 Batch = tuple[list[int], Vectors]
 
@@ -21,7 +21,7 @@ def shared_batches(
     runner: Runner, inputs: Inputs, rows: list[int], precision: str
 ) -> Generator[Batch]:
     """As `Runner.batches`. They come in rounds, so that a kill loses one round at most."""
-    if (size := crew_size()) == 1:
+    if (size := process_count()) == 1:
         yield from runner.batches(inputs, rows, precision)
         return
     parts = runner.parts(inputs, rows)

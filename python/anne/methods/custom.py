@@ -113,7 +113,7 @@ def _selector_around(select: Callable[[Tensor, Tensor, Tensor], Any]) -> SelectF
         classes = torch.arange(probs.shape[1], device=given.device)
         if labels.shape != given.shape or not torch.isin(labels, classes).all():
             raise InputError(f"select's labels must each be a class, from 0 to {len(classes) - 1}.")
-        labels = samples.team.agree(labels.long())
+        labels = samples.process_group.agree(labels.long())
         return Selection(clean, labels, labels != given, probs.amax(dim=1))
 
     return selector

@@ -58,7 +58,9 @@ class SelectionSchedule:
             # The past counts for less at first, and the untrained network's guesses not at all.
             past = min(options.probs_memory, (epoch - 1) / (epoch + 1))
             if past > 0 and view in self.memory:
-                probs = samples.team.agree(probs.lerp(self.memory[view].to(probs.device), past))
+                probs = samples.process_group.agree(
+                    probs.lerp(self.memory[view].to(probs.device), past)
+                )
             if options.probs_memory:
                 self.memory[view] = probs.clone()  # A caller may fill the same tensor again.
             return probs

@@ -19,7 +19,7 @@ from anne.data.labels.probabilities import (
 )
 from anne.errors import InputError
 from anne.methods.registry import find_method, unhonoured
-from anne.runtime.processes import Team
+from anne.runtime.processes import ProcessGroup
 from anne.selection.options import SelectionOptions, selection_preset
 from anne.selection.types import Selection, SelectorInput
 
@@ -71,7 +71,7 @@ def select(
 
     selection = selector.select(samples, SelectionOptions(**preset | options))
     assert selection is not None
-    samples.team.agree(selection.clean)  # Unlike machines may round a mixture differently.
+    samples.process_group.agree(selection.clean)  # Unlike machines may round a mixture differently.
     return for_caller(selection, names, as_tensors=isinstance(features, Tensor))
 
 
@@ -95,7 +95,7 @@ def selector_input(
         )
     columns, names = _columns(labels, classes, *probabilities.shape)
     given = torch.tensor(columns, dtype=torch.int64, device=vectors.device)
-    return SelectorInput(vectors, given, probabilities, plain, seed, Team.of(group)), names
+    return SelectorInput(vectors, given, probabilities, plain, seed, ProcessGroup.of(group)), names
 
 
 def _matrix(array: Any, name: str, check: Callable[[Tensor, str], object]) -> Tensor:

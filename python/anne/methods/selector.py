@@ -90,7 +90,7 @@ class Selector:
         if selection is None:
             every = torch.ones_like(samples.labels, dtype=torch.bool)
             selection = Selection(every, samples.labels, ~every, samples.probs.amax(dim=1))
-        samples.team.agree(selection.clean)
+        samples.process_group.agree(selection.clean)
         self.epoch += 1
         return for_caller(selection, names, as_tensors=isinstance(features, Tensor))
 

@@ -15,7 +15,7 @@ from torch.distributed.rendezvous import rendezvous
 
 from anne.errors import InputError
 from anne.runtime.devices import pick_device
-from anne.runtime.processes import ALONE, Team
+from anne.runtime.processes import ALONE, ProcessGroup
 
 T = TypeVar("T")
 
@@ -23,13 +23,13 @@ T = TypeVar("T")
 _PATIENCE = timedelta(hours=3)
 
 
-def was_restarted(team: Team) -> bool:
+def was_restarted(process_group: ProcessGroup) -> bool:
     """Whether torchrun started the processes anew after one died."""
-    return any(team.everyones(int(os.getenv("TORCHELASTIC_RESTART_COUNT", "0"))))
+    return any(process_group.everyones(int(os.getenv("TORCHELASTIC_RESTART_COUNT", "0"))))
 
 
-def join(device_name: str | torch.device | None) -> tuple[Team, torch.device]:
-    """This process's team and device."""
+def join(device_name: str | torch.device | None) -> tuple[ProcessGroup, torch.device]:
+    """This process's group and device."""
     device = pick_device(device_name)
     if int(os.getenv("WORLD_SIZE", "1")) == 1:
         return ALONE, device
@@ -49,25 +49,25 @@ def join(device_name: str | torch.device | None) -> tuple[Team, torch.device]:
             timeout=_PATIENCE,
         )
         atexit.register(_leave)
-    return Team.of(distributed.group.WORLD), device
+    return ProcessGroup.of(distributed.group.WORLD), device
 
 
-def in_turns(team: Team, action: Callable[[], T]) -> T:
+def in_turns(process_group: ProcessGroup, action: Callable[[], T]) -> T:
     """The lead acts first, then one process on each other machine, then the rest.
 
     Whatever the action downloads or caches is so written once to each file system.
     """
-    own_turn = 0 if team.leads else 1 if _local_rank() == 0 else 2
+    own_turn = 0 if process_group.leads else 1 if _local_rank() == 0 else 2
     for turn in range(3):
         mistake = None
         if turn == own_turn:
             try:
                 result = action()
             except InputError as error:
-                if team.size == 1:
+                if process_group.size == 1:
                     raise
                 mistake = error
-        for mistake_made in filter(None, team.everyones(mistake)):
+        for mistake_made in filter(None, process_group.everyones(mistake)):
             raise mistake_made
     return result
 

@@ -15,7 +15,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Team:
+class ProcessGroup:
     """A torch process group, or one process alone."""
 
     group: Any = None
@@ -23,7 +23,7 @@ class Team:
     size: int = 1
 
     @classmethod
-    def of(cls, group: Any) -> "Team":
+    def of(cls, group: Any) -> "ProcessGroup":
         if group is None:
             return ALONE
         if not isinstance(group, distributed.ProcessGroup):
@@ -104,4 +104,4 @@ class Team:
         return result
 
 
-ALONE = Team()
+ALONE = ProcessGroup()

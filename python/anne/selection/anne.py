@@ -53,7 +53,7 @@ def clean_by_aknn(
     else:
         rows = members.nonzero()[:, 0]
     return vote(
-        samples.team,
+        samples.process_group,
         features,
         labels,
         kmin,

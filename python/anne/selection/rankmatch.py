@@ -19,9 +19,9 @@ def select_rankmatch(samples: SelectorInput, options: SelectionOptions) -> Selec
     if options.confidence_voting:
         prototypes, owners = find_prototypes(samples, options)
         votes = min(options.prototype_votes or options.prototypes, len(prototypes))
-        own = samples.team.share(len(labels))
+        own = samples.process_group.share(len(labels))
         voters = owners[anne_core.knn(prototypes, votes, queries=samples.features[own]).index]
-        clean = samples.team.gather(_wins(labels[own], voters), len(labels))
+        clean = samples.process_group.gather(_wins(labels[own], voters), len(labels))
         k = torch.full_like(labels, votes, dtype=torch.int32)
     else:
         clean = clean_by_loss(samples.probs, labels)

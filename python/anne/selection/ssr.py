@@ -13,7 +13,7 @@ def select_ssr(samples: SelectorInput, options: SelectionOptions) -> Selection[T
     confidence, labels = relabel(samples, options.gamma_r)
     # At least k and at most k: exactly the k most similar.
     clean, k = vote(
-        samples.team,
+        samples.process_group,
         samples.features,
         labels,
         options.k,

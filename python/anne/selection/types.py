@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 
 from torch import Tensor
 
-from anne.runtime.processes import ALONE, Team
+from anne.runtime.processes import ALONE, ProcessGroup
 from anne.selection.options import SelectionOptions
 
 Array = TypeVar("Array")
@@ -21,7 +21,7 @@ class SelectorInput:
     probs: Tensor  # N×C
     plain_probs: Tensor  # N×C, on unaugmented inputs
     seed: int = 0
-    team: Team = ALONE  # each of its processes holds all of the above
+    process_group: ProcessGroup = ALONE  # each of its processes holds all of the above
     verified: Tensor | None = None  # the labels that a person has checked
 
 

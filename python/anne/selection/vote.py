@@ -6,11 +6,11 @@ import torch
 from torch import Tensor
 
 import anne_core
-from anne.runtime.processes import Team
+from anne.runtime.processes import ProcessGroup
 
 
 def vote(
-    team: Team,
+    process_group: ProcessGroup,
     features: Tensor,
     labels: Tensor,
     kmin: Tensor | int,
@@ -19,7 +19,9 @@ def vote(
 ) -> tuple[Tensor, Tensor]:
     """Whether each row's label wins `anne_core.aknn`, and how many voted."""
     rows = torch.arange(len(features), device=features.device) if rows is None else rows
-    own = team.share(len(rows))
+    own = process_group.share(len(rows))
     kmin = kmin if isinstance(kmin, int) else kmin[own]
     verdict = anne_core.aknn(features, labels, kmin, rows=rows[own], **rules)
-    return team.gather(verdict.clean, len(rows)), team.gather(verdict.k, len(rows))
+    return process_group.gather(verdict.clean, len(rows)), process_group.gather(
+        verdict.k, len(rows)
+    )

@@ -90,10 +90,10 @@ def train(
         require_tensorboard()
     if resume and out is None:
         raise InputError("resume needs out, the folder of the run.")
-    team, where = join(device)
-    resume = was_restarted(team) or resume
+    process_group, where = join(device)
+    resume = was_restarted(process_group) or resume
     folder = None if out is None else RunFolder(Path(out).expanduser(), resume)
-    earlier = team.by_lead(folder.earlier) if folder else None
+    earlier = process_group.by_lead(folder.earlier) if folder else None
 
     sources = Sources(
         recipe_data if data is None else data,
@@ -116,7 +116,7 @@ def train(
             sources = sources.filled_in(earlier["inputs"])
     if sources.data is None:
         raise InputError("There is nothing to train on. Give DATA, or a --recipe that names it.")
-    is_shown = progress and team.leads
+    is_shown = progress and process_group.leads
     with closing(folder) if folder else nullcontext(), showing(is_shown):
         plan = RunPlan(sources, choices, Settings.check(settings), module, earlier)
-        return fit(plan, team, where, folder, Display(is_shown))
+        return fit(plan, process_group, where, folder, Display(is_shown))

@@ -15,7 +15,7 @@ from anne.methods.registry import METHODS
 from anne.methods.settings import Settings
 from anne.models import CUSTOM, build_network, is_from_timm
 from anne.models.foreign import require_readable_tokens
-from anne.runtime.processes import Team
+from anne.runtime.processes import ProcessGroup
 from anne.runtime.randomness import RandomPurpose, seeded_torch
 from anne.training.consensus import labels_to_learn
 from anne.training.fine_tuning import fine_tuning_choices, prepare_transformer
@@ -30,7 +30,7 @@ def set_up(
     module: nn.Module | None,
     encoder: Encoder | None,
     device: torch.device,
-    team: Team,
+    process_group: ProcessGroup,
 ) -> tuple[Trainer, Feeds, Form]:
     inputs, classes = splits.train.inputs, len(splits.classes)
     choices = input_choices(fine_tuning_choices(choices, inputs, module), inputs)
@@ -61,7 +61,7 @@ def set_up(
         labels = torch.tensor(labels_to_learn(splits), device=device)
         marks = splits.train.samples.verified
         verified = None if marks is None else torch.tensor(marks, device=device)
-        trainer = loop(network, feeds.train, labels, settings, team, verified)
+        trainer = loop(network, feeds.train, labels, settings, process_group, verified)
     trainer.has_weak_view = inputs.has_weak_view
     return trainer, feeds, form
 

@@ -22,7 +22,7 @@ from anne.models.transformers_models import configuration_in
 from anne.runs.checkpoint import Checkpoint
 from anne.runs.folder import RunFolder, SavedState
 from anne.runtime.launch import in_turns
-from anne.runtime.processes import Team
+from anne.runtime.processes import ProcessGroup
 from anne.runtime.progress import say
 from anne.storage.upgrade import NETWORK_REVISION
 from anne.training.assembly import set_up
@@ -48,29 +48,34 @@ class RunPlan:
 
 
 def fit(
-    plan: RunPlan, team: Team, device: torch.device, folder: RunFolder | None, display: Display
+    plan: RunPlan,
+    process_group: ProcessGroup,
+    device: torch.device,
+    folder: RunFolder | None,
+    display: Display,
 ) -> Run:
     chosen, module, earlier = check_choices(plan.choices), plan.module, plan.earlier
     splits, encoder = in_turns(
-        team, lambda: read_splits(plan.sources, chosen, module, device, earlier, plan.choices)
+        process_group,
+        lambda: read_splits(plan.sources, chosen, module, device, earlier, plan.choices),
     )
     start = time.perf_counter()
     trainer, feeds, form = in_turns(
-        team, lambda: set_up(splits, plan.choices, module, encoder, device, team)
+        process_group, lambda: set_up(splits, plan.choices, module, encoder, device, process_group)
     )
     settings = trainer.settings
     splits.notes += unhonoured(settings.method, settings.variant, plan.own_choices)
     splits.notes += unused_views(plan.own_choices, form)
 
     # Without a folder or other processes, nothing will ever be compared with them.
-    data = fingerprints(splits, encoder) if folder or team.size > 1 else {}
+    data = fingerprints(splits, encoder) if folder or process_group.size > 1 else {}
     if earlier:
         require_same_data(earlier["data"], data)
-    if any(theirs != data for theirs in team.everyones(data)):
+    if any(theirs != data for theirs in process_group.everyones(data)):
         raise InputError("The processes read different data. Give every machine the same files.")
     if module is not None:  # Each process made its own, and the first selection needs one network.
         for tensor in (*module.parameters(), *module.buffers()):
-            team.agree(tensor.detach())
+            process_group.agree(tensor.detach())
     saved = SavedState()
     if folder:
         description = {
@@ -83,7 +88,7 @@ def fit(
             "sorts_texts": True,
             "settings": asdict(settings),
         }
-        saved = team.by_lead(
+        saved = process_group.by_lead(
             lambda: folder.begin(description, splits.noisy_labels, is_new=not earlier)
         )
     history = _restore(trainer, saved)
@@ -92,7 +97,9 @@ def fit(
     def keep() -> None:
         if folder:
             seconds = time.perf_counter() - start
-            team.by_lead(lambda: folder.keep(Checkpoint(trainer.state(), history, seconds)))
+            process_group.by_lead(
+                lambda: folder.keep(Checkpoint(trainer.state(), history, seconds))
+            )
 
     if not saved.summary:
         for note in splits.notes:
@@ -101,16 +108,16 @@ def fit(
         size = f"up to {form.shape[-1]} tokens" if form.kind is TokenSequences else size
         say(
             f"Training {settings.model} with {settings.method} on {device}"
-            + f" in {team.size} processes" * (team.size > 1)
+            + f" in {process_group.size} processes" * (process_group.size > 1)
             + f": {len(feeds.train):,} samples of {size} in "
             f"{len(splits.classes):,} classes."
         )
         _run_epochs(trainer, splits, feeds.scored, history, keep, display)
 
     if settings.learner == "network":
-        outcome = network_outcome(trainer, splits, feeds.scored, saved, team)
+        outcome = network_outcome(trainer, splits, feeds.scored, saved, process_group)
     else:
-        outcome = ensemble_outcome(trainer, splits, encoder, saved, team)
+        outcome = ensemble_outcome(trainer, splits, encoder, saved, process_group)
     network, verdicts = outcome.network, outcome.samples
     summary = saved.summary or (
         {"method": settings.method}
@@ -132,7 +139,7 @@ def fit(
         pixel_ranges=splits.pixel_ranges,
     )
     if folder and not saved.summary:
-        team.by_lead(
+        process_group.by_lead(
             lambda: folder.finish(serialise(card, network.state_dict()), verdicts, history, summary)
         )
     if splits.has_default_encoder and device.type == "cuda":

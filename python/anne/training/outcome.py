@@ -14,7 +14,7 @@ from anne.methods.defaults import is_balanced
 from anne.models import Network
 from anne.models.ensemble import ENSEMBLE, ensemble_like
 from anne.runs.folder import SavedState
-from anne.runtime.processes import Team
+from anne.runtime.processes import ProcessGroup
 from anne.runtime.progress import say
 from anne.training.class_report import class_report
 from anne.training.learners.logit_adjustment import needs_unbalancing, unbalancing_bias
@@ -42,12 +42,12 @@ def network_outcome(
     splits: Splits,
     scored: dict[str, Feed],
     saved: SavedState,
-    team: Team,
+    process_group: ProcessGroup,
 ) -> Outcome:
     scorer, settings, labels = Scorer(splits), trainer.settings, splits.train.labels
     is_due = is_balanced(settings) and needs_unbalancing(labels, settings.class_prior)
     # A finished run's weights have the correction already.
-    facts = _unbalance(trainer, splits, team) if is_due and not saved.summary else {}
+    facts = _unbalance(trainer, splits, process_group) if is_due and not saved.summary else {}
     samples = scorer.verdicts(*trainer.final_selection())
     probs = {name: trainer.infer(feed)[1] for name, feed in scored.items()}
     name = "pair of networks" if len(trainer.network.members) > 1 else "network"
@@ -55,10 +55,10 @@ def network_outcome(
     return Outcome(trainer.network, settings.model, samples, scorer.scores(probs), facts)
 
 
-def _unbalance(trainer: Trainer, splits: Splits, team: Team) -> dict[str, Any]:
+def _unbalance(trainer: Trainer, splits: Splits, process_group: ProcessGroup) -> dict[str, Any]:
     """Shifts the head's bias towards the common classes, unless the labels ask for no shift."""
     seen, spares_rare = trainer.final_selection()[1], trainer.settings.class_prior == "auto"
-    bias = team.by_lead(
+    bias = process_group.by_lead(
         lambda: unbalancing_bias(seen.cpu().numpy(), splits.train.labels, spares_rare)
     )
     if not bias.any():
@@ -74,7 +74,7 @@ def ensemble_outcome(
     splits: Splits,
     encoder: Encoder | None,
     saved: SavedState,
-    team: Team,
+    process_group: ProcessGroup,
 ) -> Outcome:
     # scikit-learn is slow to import, and most runs on pixels never need it.
     from anne.training.learners.auditing import audit_labels
@@ -95,10 +95,10 @@ def ensemble_outcome(
         if selection is not None:
             rejected = (selection.relabelled | ~selection.clean).cpu().numpy()
         view = NetworkView(seen.cpu().numpy(), rejected)
-    audited = team.by_lead(lambda: audit_labels(train, splits.classes, encoder))
+    audited = process_group.by_lead(lambda: audit_labels(train, splits.classes, encoder))
     trust = Trust.of(view, audited, train)
     if fitted is None:
-        fitted = team.by_lead(
+        fitted = process_group.by_lead(
             lambda: fit_ensemble(trainer.network, train, audited, trust, settings)
         )
         warnings = [f"Warning: {message}" for message in audited.warnings.values()]

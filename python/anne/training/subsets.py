@@ -14,7 +14,7 @@ from anne.feeding.feeds import Feed
 from anne.methods.settings import Settings
 from anne.models import Network
 from anne.objectives.base import Draw
-from anne.runtime.processes import ALONE, Team
+from anne.runtime.processes import ALONE, ProcessGroup
 from anne.runtime.randomness import seeded
 from anne.runtime.transfers import send
 from anne.selection.types import Selection
@@ -43,12 +43,12 @@ class SubsetTrainer(Trainer):
         feed: Feed,
         labels: Tensor,
         settings: Settings,
-        team: Team = ALONE,
+        process_group: ProcessGroup = ALONE,
         verified: Tensor | None = None,
     ) -> None:
         self._whole_feed, self._all_labels, self._all_verified = feed, labels, verified
         self._size = settings.epoch_samples or len(feed)
-        super().__init__(network, feed, labels, settings, team, verified)
+        super().__init__(network, feed, labels, settings, process_group, verified)
 
     def rows_of(self, epoch: int) -> NDArray[np.int64]:
         """Ascending. The classes take turns, so a small one gives all that it has, but once."""

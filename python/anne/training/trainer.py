@@ -22,7 +22,7 @@ from anne.methods.settings import Settings
 from anne.models import Network
 from anne.objectives.base import Batch, Draw, Objective
 from anne.objectives.supervised import CrossEntropy
-from anne.runtime.processes import ALONE, Team
+from anne.runtime.processes import ALONE, ProcessGroup
 from anne.runtime.randomness import RandomPurpose, seeded_torch
 from anne.runtime.transfers import send
 from anne.selection.types import Selection, SelectorInput
@@ -53,7 +53,7 @@ class Trainer:
     """Trains a network an epoch at a time.
 
     The learning rate and every generator are functions of the seed and the epoch's number. The
-    processes of a team all make the same plan, and each takes its share of every batch.
+    processes of a process_group all make the same plan, and each takes its share of every batch.
     """
 
     has_weak_view = True
@@ -65,10 +65,10 @@ class Trainer:
         feed: Feed,
         labels: Tensor,
         settings: Settings,
-        team: Team = ALONE,
+        process_group: ProcessGroup = ALONE,
         verified: Tensor | None = None,
     ) -> None:
-        self.network, self.settings, self._team = network, settings, team
+        self.network, self.settings, self._process_group = network, settings, process_group
         self._feed, self._labels, self._device = feed, labels, labels.device
         self._verified = verified
         self.rows = np.arange(len(labels))  # of the latest epoch, in the whole training set
@@ -86,10 +86,10 @@ class Trainer:
         samples = min(settings.epoch_samples or len(feed), len(feed))
         self._batch_size = min(settings.batch_size, samples)
         self.steps = (math.floor if settings.drop_last else math.ceil)(samples / self._batch_size)
-        if self._batch_size < 2 * team.size:  # BatchNorm needs two
+        if self._batch_size < 2 * process_group.size:  # BatchNorm needs two
             raise InputError(
-                f"A batch of {self._batch_size} is too small to share among {team.size} processes. "
-                f"Use fewer, or --set batch_size={2 * team.size} or more."
+                f"A batch of {self._batch_size} is too small to share among {process_group.size} "
+                f"processes. Use fewer, or --set batch_size={2 * process_group.size} or more."
             )
 
     def state(self) -> dict[str, Tensor]:
@@ -142,7 +142,13 @@ class Trainer:
         features, probs = self.infer(self._feed)
         _require_finite(probs, self.settings.epochs - 1)
         samples = SelectorInput(
-            features, self._labels, probs, probs, self.settings.seed, self._team, self._verified
+            features,
+            self._labels,
+            probs,
+            probs,
+            self.settings.seed,
+            self._process_group,
+            self._verified,
         )
         return self._method.select(samples, self.settings), probs
 
@@ -153,17 +159,17 @@ class Trainer:
         """The features and class probabilities of every sample, left on the device."""
         network = (self.network if network is None else network).eval()
         size = 4 * self.settings.batch_size  # a step holds as many
-        team = self._team if len(feed) >= self._team.size else ALONE
-        rows = np.arange(len(feed))[team.share(len(feed))]
+        process_group = self._process_group if len(feed) >= self._process_group.size else ALONE
+        rows = np.arange(len(feed))[process_group.share(len(feed))]
         draw = Draw(np.split(rows, range(size, len(rows), size)), (view,))
         random, parts = self._random(RandomPurpose.SELECTION, epoch, *self._own_key), []
         with self._backend():
             for (inputs,) in feed.read(draw, random):
                 with self._autocast(), self._compiled():
                     parts.append(network.features(inputs).float())
-            features = team.gather(torch.cat(parts), len(feed))
+            features = process_group.gather(torch.cat(parts), len(feed))
             # Unlike machines may round differently, and all must split the samples alike.
-            return features, team.agree(network.head(features).softmax(dim=1))
+            return features, process_group.agree(network.head(features).softmax(dim=1))
 
     def _select(
         self, network: Network, schedule: SelectionSchedule, epoch: int, seconds: dict[str, float]
@@ -176,11 +182,17 @@ class Trainer:
         _require_finite(probs, epoch - 1)
         with self._timed(seconds, "selection"), self._backend():
             samples = SelectorInput(
-                features, self._labels, probs, plain, self.settings.seed, self._team, self._verified
+                features,
+                self._labels,
+                probs,
+                plain,
+                self.settings.seed,
+                self._process_group,
+                self._verified,
             )
             selection = schedule.select(samples, epoch)
             assert selection is not None
-            self._team.agree(selection.clean)
+            self._process_group.agree(selection.clean)
             return selection
 
     @torch.enable_grad()
@@ -201,7 +213,10 @@ class Trainer:
 
         def batches(number: int, draw: Draw) -> Iterator[Batch]:
             count = len(draw.rows[0])
-            own, whole = self._team.share(count), partial(self._team.gather, count=count)
+            own, whole = (
+                self._process_group.share(count),
+                partial(self._process_group.gather, count=count),
+            )
             draw = replace(draw, rows=[rows[own] for rows in draw.rows])
             views_random = self._random(RandomPurpose.VIEWS, epoch, number, *self._own_key)
             index, sizes = send(np.concatenate(draw.rows), self._device), list(map(len, draw.rows))
@@ -213,7 +228,9 @@ class Trainer:
         for group in self.optimiser.param_groups:
             group["lr"] = lr
         objective.train()
-        model = self._team.replicate(objective)  # anew each epoch, as the parameters in use change
+        model = self._process_group.replicate(
+            objective
+        )  # anew each epoch, as the parameters in use change
         total = torch.zeros((), device=self._device)
         for step in zip(*(batches(*numbered) for numbered in enumerate(draws)), strict=True):
             with self._autocast():
@@ -226,8 +243,8 @@ class Trainer:
             on_step()
         # BatchNorm's statistics are each process's own until here. One network makes the features.
         for buffer in objective.buffers():
-            self._team.agree(buffer)
-        return self._team.mean(total) / self.steps
+            self._process_group.agree(buffer)
+        return self._process_group.mean(total) / self.steps
 
     def _targets(self, selections: list[Selection[Tensor]]) -> tuple[Tensor, Tensor, Tensor]:
         """The N labels, and for M networks their M×N verdicts and N×M probabilities of them."""
@@ -244,7 +261,7 @@ class Trainer:
     @property
     def _own_key(self) -> tuple[int, ...]:
         """Sets a process's random streams apart from the lead's."""
-        return () if self._team.leads else (self._team.rank,)
+        return () if self._process_group.leads else (self._process_group.rank,)
 
     def _random(self, purpose: RandomPurpose, *key: int) -> Randomness:
         return Randomness.seeded(self._device, self.settings.seed, purpose, *key)

@@ -2,8 +2,8 @@
 
 The true class c has the probability p(c) = softmax(Σ weight × a base model's log-probability).
 Annotators do not err independently: a share of the samples mislead all of them, toward a class j
-drawn in proportion to p(j) ** DEPENDENCE.
-Without that, a few votes that agree would outweigh any features.
+drawn in proportion to p(j) ** DEPENDENCE. Without that, a few votes that agree would outweigh any
+features.
 """
 
 from dataclasses import dataclass

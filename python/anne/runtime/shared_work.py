@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 from anne.errors import InputError
 
 if TYPE_CHECKING:
-    from anne.runtime.processes import Team
+    from anne.runtime.processes import ProcessGroup
 
 T = TypeVar("T")
 
 
 class _Place(NamedTuple):
-    team: "Team"
+    process_group: "ProcessGroup"
     device: str
 
 
@@ -30,26 +30,30 @@ def lead_or_serve(device: str | None, work: Callable[[str | None], None]) -> Non
         return work(device)
     from anne.runtime.launch import join  # It imports torch, which an audit of vectors does not.
 
-    team, own = join(device)
-    token = _place.set(_Place(team, str(own)))
+    process_group, own = join(device)
+    token = _place.set(_Place(process_group, str(own)))
     try:
-        if not team.leads:
+        if not process_group.leads:
             calls: list[Any]
-            while calls := team.by_lead(list):
-                team.to_lead(_outcome(calls[team.rank - 1]) if team.rank <= len(calls) else None)
+            while calls := process_group.by_lead(list):
+                process_group.to_lead(
+                    _outcome(calls[process_group.rank - 1])
+                    if process_group.rank <= len(calls)
+                    else None
+                )
             return None
         try:
             work(str(own))
         except InputError:
-            team.by_lead(list)
+            process_group.by_lead(list)
             raise
-        team.by_lead(list)
+        process_group.by_lead(list)
     finally:
         _place.reset(token)
 
 
-def crew_size() -> int:
-    return 1 if (place := _place.get()) is None else place.team.size
+def process_count() -> int:
+    return 1 if (place := _place.get()) is None else place.process_group.size
 
 
 def own_device() -> str | None:
@@ -57,11 +61,11 @@ def own_device() -> str | None:
 
 
 def share_out(calls: Sequence[Callable[[], T]]) -> list[T]:
-    """The results of up to `crew_size` calls, a process to each. All but the first are pickled."""
+    """The results of up to `process_count` calls, one to a process. All but one are pickled."""
     if len(calls) == 1 or (place := _place.get()) is None:
         return [call() for call in calls]
-    place.team.by_lead(lambda: list(calls[1:]))
-    outcomes = place.team.to_lead(_outcome(calls[0]))[: len(calls)]
+    place.process_group.by_lead(lambda: list(calls[1:]))
+    outcomes = place.process_group.to_lead(_outcome(calls[0]))[: len(calls)]
     for outcome in outcomes:
         if isinstance(outcome, InputError):
             raise outcome
