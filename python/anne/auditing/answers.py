@@ -80,7 +80,7 @@ class Answered:
 
 
 class AnswerModel:
-    """Learns the pattern of the noise, and their rate, from labels that a person checked.
+    """Learns the pattern of the noise, and its rate, from labels that a person checked.
 
     Args:
         errors: The plain audit of the rows.

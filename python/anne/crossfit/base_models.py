@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from anne.crossfit import trees
-from anne.crossfit.components import mean_squares, principal_components, standardise
+from anne.crossfit.components import standard_components
 from anne.crossfit.discriminant import fit_discriminant
 from anne.crossfit.folds import FOLDS, Examples, Floats, Predictor
 from anne.crossfit.linear import fit_logistic, out_of_fold
@@ -102,9 +102,7 @@ class BaseModels:
         """The fixed models may have learnt the noise too, so their outputs are mapped anew."""
 
         def mapped(probs: NDArray[Any]) -> Predictor:
-            logs = standardise(_log(probs), np.arange(len(probs)))
-            points = principal_components(logs, self.n_classes, copy=False)[1]
-            points /= np.sqrt(mean_squares(points).mean()) or 1
+            points = standard_components(_log(probs), np.arange(len(probs)), self.n_classes)
             return self._logistic(points, examples)
 
         predictor = mapped if self._logistic_fits else _looked_up

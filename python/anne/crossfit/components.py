@@ -36,6 +36,13 @@ def principal_components(points: Floats, most: int, *, copy: bool = True) -> tup
         return pca, np.ascontiguousarray(pca.fit_transform(points))
 
 
+def standard_components(features: NDArray[Any], rows: NDArray[np.intp], most: int) -> Floats:
+    """The principal components of these rows once standardised, at a mean variance of 1."""
+    points = principal_components(standardise(features, rows), most, copy=False)[1]
+    points /= np.sqrt(mean_squares(points).mean()) or 1
+    return points
+
+
 def mean_squares(points: Floats) -> NDArray[np.float64]:
     sums: NDArray[np.float64] = np.einsum("nd,nd->d", points, points, dtype=np.float64)
     return sums / len(points)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import anne_core
-from anne.crossfit.components import mean_squares, principal_components, standardise
+from anne.crossfit.components import standard_components
 from anne.crossfit.folds import Floats
 from anne.crossfit.kernel import Nystroem
 
@@ -53,9 +53,7 @@ class FeatureSpace:
         neighbours: Neighbours | None,
     ) -> Self:
         """Of `features[order]`, with no copies yet. `neighbours` is `anne_core.knn(features)`."""
-        points = standardise(features, order)
-        points = principal_components(points, _MOST_DIMENSIONS, copy=False)[1]
-        points /= np.sqrt(mean_squares(points).mean()) or 1
+        points = standard_components(features, order, _MOST_DIMENSIONS)
         table, rows = features[order] if is_table else None, np.arange(len(order))
         is_blank = np.asarray(~features.any(axis=1) & (not is_table))[order]
         if is_table or features.shape[1] <= _FEW_DIMENSIONS:

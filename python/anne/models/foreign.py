@@ -1,7 +1,5 @@
 """Networks that we did not write: finding their features, by running them once."""
 
-from typing import Any
-
 import torch
 from torch import Tensor, nn
 
@@ -11,7 +9,7 @@ from anne.data.inputs.sequences import TokenSequences
 from anne.errors import InputError
 from anne.models.callers_body import CallersBody, logits_in, watching
 from anne.models.sequence_body import SequenceBody
-from anne.models.transformers_models import is_from_transformers
+from anne.models.transformers_models import is_from_transformers, transformer_in
 
 
 def split_module(module: nn.Module, form: Form, classes: int) -> tuple[nn.Module, nn.Linear]:
@@ -37,7 +35,7 @@ def split_module(module: nn.Module, form: Form, classes: int) -> tuple[nn.Module
 
 def require_readable_tokens(network: nn.Module, inputs: Inputs) -> None:
     """A model of transformers knows only so many tokens, and so many positions."""
-    model: Any = next(filter(is_from_transformers, network.modules()), None)
+    model = transformer_in(network)
     if model is None or not isinstance(inputs, TokenSequences):
         return
     known, most = model.get_input_embeddings().num_embeddings, inputs.values[..., 0].max()

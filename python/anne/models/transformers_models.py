@@ -35,9 +35,14 @@ def text_classifier(name: str, classes: int) -> nn.Module:
     return model
 
 
+def transformer_in(network: nn.Module) -> Any:
+    """The model of transformers that a network holds, or None."""
+    return next(filter(is_from_transformers, network.modules()), None)
+
+
 def configuration_in(network: nn.Module) -> dict[str, Any] | None:
     """That of the model of transformers that a network holds, if it holds one."""
-    model: Any = next(filter(is_from_transformers, network.modules()), None)
+    model = transformer_in(network)
     return None if model is None else json.loads(model.config.to_json_string(use_diff=False))
 
 

@@ -76,7 +76,7 @@ def prepare_transformer(network: Network, inputs: NetworkInputs, classes: list[A
             )
 
 
-def follow_callers_order(splits: Splits, module: nn.Module | None, data: Any) -> None:
+def follow_callers_order(splits: Splits, module: nn.Module | None) -> None:
     """A model is trained in place, so its outputs keep the order that it or its Dataset names."""
     if module is None or not is_from_transformers(module):
         return
@@ -84,11 +84,9 @@ def follow_callers_order(splits: Splits, module: nn.Module | None, data: Any) ->
     if any(weights.dtype != torch.float32 for weights in module.parameters()):
         module.float()
         splits.notes.append("The model's weights are now float32, which training needs.")
-    features = getattr(data.get("train") if isinstance(data, dict) else data, "features", None)
-    columns = features.values() if isinstance(features, Mapping) else ()
     named = [name for _, name in sorted(own.id2label.items())]
     by_name = {str(label): label for label in splits.classes}
-    for names in (named, *(getattr(column, "names", ()) for column in columns)):
+    for names in (named, [*map(str, splits.train.samples.class_order or ())]):
         if sorted(names) == sorted(by_name):
             splits.reorder_classes([by_name[name] for name in names])
             return

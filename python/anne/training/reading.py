@@ -85,7 +85,7 @@ def read_splits(
     unencoded = data.inputs if encoder is not None and outside is None else None
     encoded = replace(data, inputs=inputs, unencoded=unencoded)
     splits = make_splits(Loaded(encoded, tests), outside, settings)
-    follow_callers_order(splits, module, sources.data)
+    follow_callers_order(splits, module)
     splits.pixel_ranges = (data.inputs.pixel_rule or PixelRule()).state()
     if (default or encoder) and isinstance(data.inputs, Images):
         splits.image_size = data.inputs.usual_size()
